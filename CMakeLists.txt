@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.18...4.0)
+project(feedline LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+# NOMINSIZE: nanobind would otherwise optimise the kernels for size.
+nanobind_add_module(_native NOMINSIZE
+  native/module.cpp
+  native/gather.cpp
+  native/permute.cpp
+  native/image/bindings.cpp
+  native/image/file.cpp
+  native/image/filter.cpp
+  native/image/geometry.cpp
+  native/image/job.cpp
+  native/image/kernels_avx2.cpp
+  native/image/kernels_portable.cpp
+  native/image/orientation.cpp
+  native/image/render.cpp
+)
+target_include_directories(_native PRIVATE native)
+target_compile_definitions(_native PRIVATE FEEDLINE_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")
+# A fused multiply-add rounds differently, and every CPU must give the same pixels.
+target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off)
+
+find_package(JPEG)
+if(JPEG_FOUND)
+  include(CheckCXXSymbolExists)
+  set(CMAKE_REQUIRED_INCLUDES ${JPEG_INCLUDE_DIRS})
+  set(CMAKE_REQUIRED_LIBRARIES ${JPEG_LIBRARIES})
+  check_cxx_symbol_exists(jpeg_crop_scanline "cstdio;jpeglib.h" JPEG_IS_TURBO)
+endif()
+if(JPEG_IS_TURBO)
+  target_sources(_native PRIVATE native/image/jpeg.cpp)
+  target_compile_definitions(_native PRIVATE FEEDLINE_HAS_JPEG)
+  target_link_libraries(_native PRIVATE JPEG::JPEG)
+else()
+  # pip hides build output, so the warning that users see comes with the first JPEG.
+  message(STATUS "libjpeg-turbo was not found: Pillow will decode JPEG files")
+endif()
+
+install(TARGETS _native LIBRARY DESTINATION feedline)

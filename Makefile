@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BENCH_VENV ?= .venv-bench
+BIN := $(VENV)/bin
+CXX_SOURCES := $(shell find native -name '*.cpp' -o -name '*.h')
+
+.PHONY: demo test lint format bench peers
+
+demo: $(VENV)/.demo
+	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
+
+test: lint
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+format: $(VENV)/.test
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+# The benchmarks have an environment of their own, because torchvision needs another torch than the tests.
+bench:
+	@$(MAKE) --no-print-directory VENV=$(BENCH_VENV) $(BENCH_VENV)/.demo
+	$(BENCH_VENV)/bin/python benchmarks/race.py $(if $(PHOTOS),--photos "$(PHOTOS)") $(ARGS)
+
+peers:
+	@$(MAKE) --no-print-directory VENV=$(BENCH_VENV) $(BENCH_VENV)/.demo
+	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/peers.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp per extra. The C++ is rebuilt when it changes; the Python is used in place.
+$(VENV)/.demo $(VENV)/.test: $(VENV)/.%: pyproject.toml CMakeLists.txt $(CXX_SOURCES) | $(BIN)/python
+	@echo "Building feedline[$*] in $(VENV)"
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,45 @@
+"""torch's DataLoader with torchvision. Workers send uint8 and the batch is normalised, which is its fastest form."""
+
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader
+from torchvision.io import decode_image
+from torchvision.transforms import v2
+from workloads import MEAN, STD, without_end
+
+
+class Photos:
+    def __init__(self, files, transform):
+        self.files, self.transform = files, transform
+
+    def __len__(self):
+        return len(self.files)
+
+    def __getitem__(self, index):
+        return self.transform(self.files[index]), index
+
+
+def open_with_pillow(path):
+    return Image.open(path).convert("RGB")
+
+
+def geometry(job):
+    if job.workload == "eval":
+        return [v2.Resize(256), v2.CenterCrop(224)]
+    return [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()]
+
+
+def classic_dataset(job):
+    """The data set that most training scripts have: Pillow, and float32 from each worker."""
+    to_floats = [v2.PILToTensor(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN.tolist(), STD.tolist())]
+    return Photos(job.files(), v2.Compose([open_with_pillow, *geometry(job), *to_floats]))
+
+
+def batches(job):
+    torch.set_num_threads(1)
+    classic = job.workload == "dataloader"
+    tuned = Photos(job.files(), v2.Compose([lambda path: decode_image(path, "RGB"), *geometry(job)]))
+    options = {"shuffle": True, "num_workers": job.workers, "drop_last": True, "persistent_workers": True}
+    mean, scale = (torch.from_numpy(values)[:, None, None] for values in (255 * MEAN, 1 / (255 * STD)))
+    for inputs, _ in without_end(DataLoader(classic_dataset(job) if classic else tuned, job.batch_size, **options)):
+        yield inputs if classic else inputs.float().sub_(mean).mul_(scale)

@@ -1,0 +1,161 @@
+// Hands Python's objects to an image job, and keeps them alive while it runs without the GIL.
+#include "image/bindings.h"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "image/job.h"
+
+namespace feedline {
+namespace {
+
+template <size_t kDimensions>
+using Pixels = nb::ndarray<const uint8_t, nb::ndim<kDimensions>, nb::c_contig, nb::device::cpu>;
+using Keys = nb::ndarray<const uint64_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using StepTuple = std::tuple<Step::Kind, int64_t, int64_t, std::array<double, 4>>;
+using StopTuple = std::optional<std::tuple<size_t, Problem::Kind, std::string>>;
+
+// The picture in the last three dimensions.
+template <typename Array>
+View view_of(const Array& array) {
+  const int64_t* shape = array.shape_ptr() + array.ndim() - 3;
+  require(shape[0] && shape[1] && shape[2], "a picture is empty");
+  return {array.data(), {shape[1], shape[0]}, static_cast<int>(shape[2]), shape[1] * shape[2]};
+}
+
+std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+struct BoundJob : Job {
+  std::vector<nb::ndarray<nb::ro>> arrays;
+  std::vector<nb::bytes> strings;
+
+  template <typename Array>
+  const Array& keep(const Array& array) {
+    arrays.emplace_back(array);
+    return array;
+  }
+
+  void add_files(nb::bytes prefix, Vector<const uint8_t> names, Indices ends, Indices chosen) {
+    require_in_range(chosen, ends.size());
+    strings.push_back(prefix);
+    const std::string_view all(reinterpret_cast<const char*>(keep(names).data()), names.size());
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      const int64_t index = chosen.data()[i], begin = index ? ends.data()[index - 1] : 0;
+      inputs.push_back(FilePath{text_of(prefix), all.substr(begin, ends.data()[index] - begin)});
+    }
+  }
+
+  void add_encoded(std::vector<nb::bytes> items) {
+    for (const nb::bytes& item : items) inputs.push_back(text_of(strings.emplace_back(item)));
+  }
+
+  void add_arrays(std::vector<Pixels<3>> items) {
+    for (const Pixels<3>& item : items) inputs.push_back(view_of(keep(item)));
+  }
+
+  void add_rows(Pixels<4> block, Indices chosen) {
+    require_in_range(chosen, block.shape(0));
+    View view = view_of(keep(block));
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      view.data = block.data() + chosen.data()[i] * view.size.height * view.stride;
+      inputs.push_back(view);
+    }
+  }
+
+  void start(Keys step_keys, std::optional<Vector<uint8_t>> out, std::array<int64_t, 3> shape) {
+    require(step_keys.shape(0) == inputs.size() && step_keys.shape(1) == program.steps.size(), "the keys do not fit");
+    keys = keep(step_keys).data();
+    if (!out) return pictures.resize(inputs.size());
+    require(out->size() == inputs.size() * shape[0] * shape[1] * shape[2] * program.item_bytes(), "the sizes differ");
+    batch = keep(*out).data();
+    batch_size = {shape[1], shape[0]};
+    batch_channels = static_cast<int>(shape[2]);
+  }
+
+  // Gives the memory away, as bytes, with the height, width and channels of the picture in it.
+  nb::tuple take(size_t row) {
+    Picture& picture = pictures.at(row);
+    uint8_t* data = picture.memory.release();
+    require(data, "the picture is not finished");
+    nb::capsule owner(data, [](void* memory) noexcept { delete[] static_cast<uint8_t*>(memory); });
+    const size_t bytes = picture.size.width * picture.size.height * picture.channels * program.item_bytes();
+    return nb::make_tuple(nb::ndarray<nb::numpy, uint8_t>(data, {bytes}, owner), picture.size.height,
+                          picture.size.width, picture.channels);
+  }
+};
+
+void construct(BoundJob* memory, const std::vector<StepTuple>& steps, int decoded_channels, bool exif, bool exact,
+               int64_t max_pixels, int64_t max_file_bytes, bool avx2) {
+  require(!avx2 || avx2_kernels(), "this CPU lacks AVX2");
+  Program& program = (new (memory) BoundJob)->program;
+  program = {{},    {},         decoded_channels, exif,
+             exact, max_pixels, max_file_bytes,   avx2 ? avx2_kernels() : &kPortableKernels};
+  for (const auto& [kind, height, width, arguments] : steps)
+    program.steps.push_back({kind, {width, height}, arguments});
+}
+
+void set_normalization(BoundJob& job, std::vector<float> scale, std::vector<float> shift, nb::bytes table,
+                       bool planar) {
+  const size_t item_bytes = scale.empty() ? 0 : table.size() / (256 * scale.size());
+  require(shift.size() == scale.size() && (item_bytes == 2 || item_bytes == 4), "the table does not fit");
+  const std::string_view items = text_of(table);
+  job.program.normalization = {scale, shift, {items.begin(), items.end()}, static_cast<int>(item_bytes), planar};
+}
+
+StopTuple as_tuple(const std::optional<Hand::Stop>& stop) {
+  if (!stop) return {};
+  return {{stop->row, stop->problem.kind, stop->problem.message}};
+}
+
+}  // namespace
+
+void bind_images(nb::module_& module) {
+#ifdef FEEDLINE_HAS_JPEG
+  module.attr("HAS_JPEG") = true;
+#else
+  module.attr("HAS_JPEG") = false;
+#endif
+  module.attr("HAS_AVX2") = avx2_kernels() != nullptr;
+
+  nb::enum_<Step::Kind>(module, "Step")
+      .value("RESIZE", Step::kResize)
+      .value("RESIZE_SHORTER", Step::kResizeShorter)
+      .value("CENTER_CROP", Step::kCenterCrop)
+      .value("RANDOM_CROP", Step::kRandomCrop)
+      .value("RANDOM_RESIZED_CROP", Step::kRandomResizedCrop)
+      .value("RANDOM_FLIP", Step::kRandomFlip);
+
+  nb::enum_<Problem::Kind>(module, "Problem")
+      .value("NOT_NATIVE", Problem::kNotNative)
+      .value("DAMAGED", Problem::kDamaged)
+      .value("UNFIT", Problem::kUnfit);
+
+  using nb::literals::operator""_a;
+  nb::class_<BoundJob>(module, "ImageJob")
+      .def("__init__", construct, "steps"_a, "decoded_channels"_a, "exif"_a, "exact"_a, "max_pixels"_a,
+           "max_file_bytes"_a, "avx2"_a)
+      .def("set_normalization", set_normalization)
+      .def("add_files", &BoundJob::add_files)
+      .def("add_encoded", &BoundJob::add_encoded)
+      .def("add_arrays", &BoundJob::add_arrays)
+      .def("add_rows", &BoundJob::add_rows)
+      .def("start", &BoundJob::start, "keys"_a, "out"_a.noconvert().none(), "shape"_a)
+      .def("cancel", [](BoundJob& job) { job.next = job.inputs.size(); })
+      .def("take", &BoundJob::take);
+
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<Hand>(module, "ImageHand")
+      .def(nb::init<BoundJob&>(), nb::keep_alive<1, 2>())
+      .def(
+          "work", [](Hand& hand) { return as_tuple(hand.work()); }, Released())
+      .def("work_on", [](Hand& hand, size_t row, const Pixels<3>& picture) {
+        const View view = view_of(picture);
+        nb::gil_scoped_release released;
+        return as_tuple(hand.work_on(row, view));
+      });
+}
+
+}  // namespace feedline

@@ -1,0 +1,133 @@
+#include "image/geometry.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "random.h"
+
+namespace feedline {
+
+void Axis::crop(int64_t start, int64_t length) {
+  origin += step * start;
+  filled = {std::clamp<int64_t>(filled.begin - start, 0, length), std::clamp<int64_t>(filled.end - start, 0, length)};
+  size = length;
+}
+
+void Axis::flip() {
+  origin += step * (size - 1);
+  step = -step;
+  filled = {size - filled.end, size - filled.begin};
+}
+
+namespace {
+
+// Halves go to the even neighbour, as in Python, so that boxes agree with torchvision's.
+int64_t rounded(double value) { return std::llrint(std::min(value, 1e15)); }
+
+class Planner {
+ public:
+  Planner(Size stored, int orientation) {
+    const bool transposed = orientation >= 5;
+    passes.push_back({Window(transposed ? Size{stored.height, stored.width} : stored), transposed});
+    if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) window().x.flip();
+    if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) window().y.flip();
+  }
+
+  void apply(const Step& step, Random random) {
+    switch (step.kind) {
+      case Step::kResize:
+        return resize(step.size);
+      case Step::kResizeShorter:
+        return resize_shorter(rounded(step.arguments[0]), rounded(step.arguments[1]));
+      case Step::kCenterCrop:
+        return center_crop(step.size);
+      case Step::kRandomCrop:
+        return random_crop(step, random);
+      case Step::kRandomResizedCrop:
+        random_area_crop(step, random);
+        return resize(step.size);
+      case Step::kRandomFlip:
+        if (random.uniform() < step.arguments[0]) window().x.flip();
+    }
+  }
+
+  std::vector<Pass> passes;
+
+ private:
+  Window& window() { return passes.back().last(); }
+
+  void crop(int64_t left, int64_t top, Size size) {
+    window().x.crop(left, size.width);
+    window().y.crop(top, size.height);
+  }
+
+  void resize(Size size) {
+    const Size current = window().size();
+    if (size == current) return;
+    if (passes.back().after || window().padded()) passes.push_back({Window(current)});
+    passes.back().scaled = size;
+    passes.back().after = Window(size);
+  }
+
+  void resize_shorter(int64_t shorter, int64_t longest) {
+    const auto [width, height] = window().size();
+    int64_t longer = static_cast<int64_t>(
+        std::min(static_cast<double>(shorter) * std::max(width, height) / std::min(width, height), 1e15));
+    if (longest && longer > longest) {
+      shorter = std::max<int64_t>(1, longest * shorter / longer);
+      longer = longest;
+    }
+    resize(width <= height ? Size{shorter, longer} : Size{longer, shorter});
+  }
+
+  void center_crop(Size size) {
+    const auto start = [](int64_t excess) { return excess >= 0 ? rounded(excess / 2.0) : excess / 2; };
+    crop(start(window().x.size - size.width), start(window().y.size - size.height), size);
+  }
+
+  void random_crop(const Step& step, Random& random) {
+    const int64_t left = rounded(step.arguments[0]), top = rounded(step.arguments[1]);
+    const Size padded{window().x.size + left + rounded(step.arguments[2]),
+                      window().y.size + top + rounded(step.arguments[3])};
+    if (padded.width < step.size.width || padded.height < step.size.height) {
+      throw Problem{Problem::kUnfit, "random_crop cannot cut " + step.size.text() + " (width x height) out of " +
+                                         padded.text() + "; resize the picture first, or add padding"};
+    }
+    crop_anywhere(padded, step.size, random, left, top);
+  }
+
+  void crop_anywhere(Size room, Size size, Random& random, int64_t left_padding = 0, int64_t top_padding = 0) {
+    const int64_t top = random.below(room.height - size.height + 1);
+    const int64_t left = random.below(room.width - size.width + 1);
+    crop(left - left_padding, top - top_padding, size);
+  }
+
+  void random_area_crop(const Step& step, Random& random) {
+    constexpr int kTries = 10;
+    const auto [least_area, most_area, least_ratio, most_ratio] = step.arguments;
+    const Size whole = window().size();
+    for (int attempt = 0; attempt < kTries; ++attempt) {
+      const double area = random.uniform(least_area, most_area) * whole.width * whole.height;
+      const double ratio = std::exp(random.uniform(std::log(least_ratio), std::log(most_ratio)));
+      const Size box{rounded(std::sqrt(area * ratio)), rounded(std::sqrt(area / ratio))};
+      if (box.width > 0 && box.width <= whole.width && box.height > 0 && box.height <= whole.height) {
+        return crop_anywhere(whole, box, random);
+      }
+    }
+    Size box = whole;
+    const double ratio = static_cast<double>(whole.width) / whole.height;
+    if (ratio < least_ratio) box.height = std::max<int64_t>(1, rounded(whole.width / least_ratio));
+    if (ratio > most_ratio) box.width = std::max<int64_t>(1, rounded(whole.height * most_ratio));
+    crop((whole.width - box.width) / 2, (whole.height - box.height) / 2, box);
+  }
+};
+
+}  // namespace
+
+std::vector<Pass> plan_passes(Size stored, int orientation, const std::vector<Step>& steps, const uint64_t* keys) {
+  Planner planner(stored, orientation);
+  for (size_t i = 0; i < steps.size(); ++i) planner.apply(steps[i], Random(keys[i]));
+  return std::move(planner.passes);
+}
+
+}  // namespace feedline

@@ -1,0 +1,71 @@
+// One fused run of image transforms over a chunk of pictures. Any number of threads may work on it at once.
+#pragma once
+
+#include <atomic>
+#include <string_view>
+#include <variant>
+
+#include "image/render.h"
+
+namespace feedline {
+
+struct FilePath {
+  std::string_view prefix, rest;
+};
+using Input = std::variant<FilePath, std::string_view, View>;
+
+struct Program {
+  std::vector<Step> steps;
+  std::optional<Normalization> normalization;
+  int decoded_channels = 0;  // 0 leaves all decoding to Python
+  bool exif = true, exact = false;
+  int64_t max_pixels = 0, max_file_bytes = 0;
+  const Kernels* kernels = &kPortableKernels;
+
+  size_t item_bytes() const { return normalization ? normalization->item_bytes : 1; }
+};
+
+struct Picture {
+  Buffer memory;
+  Size size;
+  int channels = 0;
+};
+
+struct Job {
+  Program program;
+  std::vector<Input> inputs;
+  const uint64_t* keys = nullptr;  // [picture][step]
+  // The results go side by side into `batch`, if there is one, and each into memory of its own otherwise.
+  uint8_t* batch = nullptr;
+  Size batch_size;
+  int batch_channels = 0;
+  std::vector<Picture> pictures;
+  std::atomic<size_t> next{0};
+};
+
+// One thread's part in a job.
+class Hand {
+ public:
+  struct Stop {
+    size_t row;
+    Problem problem;
+  };
+
+  explicit Hand(Job& job) : job_(job), renderer_(*job.program.kernels) {}
+
+  // Takes pictures until none is left or one has a problem.
+  std::optional<Stop> work();
+  std::optional<Stop> work_on(size_t row, const Input& input);
+
+ private:
+  void decode(size_t row, std::string_view bytes);
+  void transform(size_t row, PixelSource& source, Size size, int channels, int orientation);
+  uint8_t* result_memory(size_t row, Size size, int channels);
+  void check_pixels(Size size, Problem::Kind kind, const char* subject) const;
+
+  Job& job_;
+  Renderer renderer_;
+  Buffer file_, decoded_, between_[2];
+};
+
+}  // namespace feedline

@@ -1,0 +1,130 @@
+#include "image/jpeg.h"
+
+#include <jerror.h>
+
+#include <algorithm>
+
+#include "image/orientation.h"
+
+namespace feedline {
+namespace {
+
+// Encoders write about ten. Each costs a pass over the picture, so a small file could take minutes.
+constexpr int kMaxScans = 500;
+
+// Chroma upsampling looks at neighbours, so the columns at the edge of a partial decode are not the true ones.
+constexpr int64_t kColumnMargin = 8;
+
+// A partial decode may stop above the place where a file was cut, so look for the end marker instead.
+bool has_end_marker(std::string_view scans) {
+  constexpr std::string_view kEnd = "\xFF\xD9";
+  return scans.size() >= 2 && (scans.substr(scans.size() - 2) == kEnd || scans.find(kEnd) != scans.npos);
+}
+
+// Pillow's weights. The file's own luma plane differs from this where colours are saturated.
+void rgb_to_gray(uint8_t* pixels, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const uint8_t* rgb = pixels + 3 * i;
+    pixels[i] = static_cast<uint8_t>((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16);
+  }
+}
+
+}  // namespace
+
+JpegSource::JpegSource(int channels, bool exact, Buffer& pixels) : channels_(channels), exact_(exact), pixels_(pixels) {
+  info_.err = jpeg_std_error(&errors_);
+  info_.client_data = this;
+  errors_.error_exit = fail;
+  errors_.emit_message = warn;
+  progress_.progress_monitor = count_scans;
+}
+
+// libjpeg leaves by longjmp, so `calls` must not hold anything that has a destructor.
+template <typename Calls>
+void JpegSource::guarded(Problem::Kind kind, Calls calls) {
+  if (setjmp(escape_)) throw Problem{kind, message_};
+  calls();
+}
+
+void JpegSource::fail(j_common_ptr info) {
+  auto* self = static_cast<JpegSource*>(info->client_data);
+  info->err->format_message(info, self->message_);
+  std::longjmp(self->escape_, 1);
+}
+
+// After these warnings libjpeg would go on with invented pixels. The others leave the picture whole.
+void JpegSource::warn(j_common_ptr info, int) {
+  const int code = info->err->msg_code;
+  if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC) {
+    fail(info);
+  }
+}
+
+void JpegSource::count_scans(j_common_ptr info) {
+  auto* self = static_cast<JpegSource*>(info->client_data);
+  if (self->info_.input_scan_number <= kMaxScans) return;
+  std::snprintf(self->message_, sizeof self->message_, "it has more than the limit of %d scans", kMaxScans);
+  std::longjmp(self->escape_, 1);
+}
+
+void JpegSource::open(std::string_view bytes) {
+  guarded(Problem::kNotNative, [&] {
+    jpeg_create_decompress(&info_);
+    info_.progress = &progress_;
+    jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xFFFF);
+    jpeg_read_header(&info_, TRUE);
+  });
+  if (!has_end_marker(bytes.substr(bytes.size() - info_.src->bytes_in_buffer))) {
+    throw Problem{Problem::kDamaged, "it is cut off before the JPEG end marker"};
+  }
+  if ((info_.num_components != 1 && info_.num_components != 3) || info_.data_precision != 8 || info_.arith_code) {
+    throw Problem{Problem::kNotNative, {}};
+  }
+}
+
+int JpegSource::orientation() const {
+  for (const auto find : {exif_orientation, xmp_orientation}) {
+    for (jpeg_saved_marker_ptr marker = info_.marker_list; marker; marker = marker->next) {
+      if (const auto found = find({reinterpret_cast<const char*>(marker->data), marker->data_length})) return *found;
+    }
+  }
+  return 1;
+}
+
+View JpegSource::read(const Region& region, int shrink) {
+  const int decoded_channels = std::max(channels_, info_.num_components);
+  JDIMENSION left = 0, width = 0, top = 0;
+  guarded(Problem::kDamaged, [&] {
+    info_.out_color_space = decoded_channels == 3 ? JCS_RGB : JCS_GRAYSCALE;
+    info_.scale_num = 1;
+    info_.scale_denom = shrink;
+    jpeg_start_decompress(&info_);
+    const bool subsampled = info_.max_h_samp_factor > 1;
+    left = std::max<int64_t>(0, region.x.begin - subsampled * kColumnMargin);
+    width = std::min<int64_t>(info_.output_width, region.x.end + subsampled * kColumnMargin) - left;
+    jpeg_crop_scanline(&info_, &left, &width);
+    // Released versions of libjpeg-turbo return wrong rows after some skips that end inside a row of blocks.
+    const int block_rows = info_.max_v_samp_factor * DCTSIZE / shrink;
+    top = region.y.begin / block_rows * block_rows;
+    if (top) jpeg_skip_scanlines(&info_, top);
+  });
+
+  const int64_t height = region.y.end - top;
+  const size_t stride = size_t{width} * decoded_channels;
+  uint8_t* pixels = pixels_.reserve(stride * height);
+  guarded(Problem::kDamaged, [&] {
+    while (info_.output_scanline < region.y.end) {
+      constexpr int64_t kRowsPerCall = 16;
+      JSAMPROW rows[kRowsPerCall];
+      const int64_t count = std::min(kRowsPerCall, region.y.end - info_.output_scanline);
+      for (int64_t i = 0; i < count; ++i) rows[i] = pixels + (info_.output_scanline - top + i) * stride;
+      if (!jpeg_read_scanlines(&info_, rows, count)) ERREXIT(&info_, JERR_INPUT_EOF);
+    }
+  });
+  if (decoded_channels != channels_) rgb_to_gray(pixels, width * height);
+  const View decoded{pixels, {width, height}, channels_, static_cast<ptrdiff_t>(width) * channels_};
+  return decoded.part({{region.x.begin - left, region.x.end - left}, {region.y.begin - top, height}});
+}
+
+}  // namespace feedline

@@ -1,0 +1,86 @@
+// The words that the image kernels share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace feedline {
+
+struct Size {
+  int64_t width = 0, height = 0;
+  bool operator==(const Size& other) const { return width == other.width && height == other.height; }
+  std::string text() const { return std::to_string(width) + "x" + std::to_string(height); }
+};
+
+struct Span {
+  int64_t begin = 0, end = 0;
+  int64_t size() const { return end - begin; }
+};
+
+struct Region {
+  Span x, y;
+};
+
+// Interleaved 8-bit pixels that belong to someone else.
+struct View {
+  const uint8_t* data = nullptr;
+  Size size;
+  int channels = 0;
+  ptrdiff_t stride = 0;
+
+  const uint8_t* row(int64_t y) const { return data + y * stride; }
+  View part(const Region& region) const {
+    return {row(region.y.begin) + region.x.begin * channels, {region.x.size(), region.y.size()}, channels, stride};
+  }
+};
+
+// Why a picture was not finished. Python turns it into an exception or hands the picture to Pillow.
+struct Problem {
+  enum Kind { kNotNative, kDamaged, kUnfit };
+  Kind kind;
+  std::string message;
+};
+
+// Scratch memory that only grows, and is not cleared.
+class Buffer {
+ public:
+  // Vector kernels may touch this much past the end.
+  static constexpr size_t kSlack = 64;
+
+  uint8_t* reserve(size_t bytes) {
+    if (!data_ || bytes > capacity_) {
+      data_.reset();
+      data_.reset(new uint8_t[bytes + kSlack]);
+      capacity_ = bytes;
+    }
+    return data_.get();
+  }
+  uint8_t* release() { return data_.release(); }
+
+ private:
+  std::unique_ptr<uint8_t[]> data_;
+  size_t capacity_ = 0;
+};
+
+// Something that can produce any region of a picture.
+class PixelSource {
+ public:
+  virtual ~PixelSource() = default;
+  // The largest power of two by which it can shrink the picture while reading it.
+  virtual int max_shrink() const { return 1; }
+  // `region` is in the coordinates of the shrunken picture.
+  virtual View read(const Region& region, int shrink) = 0;
+};
+
+class MemorySource final : public PixelSource {
+ public:
+  explicit MemorySource(const View& view) : view_(view) {}
+  View read(const Region& region, int) override { return view_.part(region); }
+
+ private:
+  View view_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,32 @@
+// Carries out one pass: reads the region that it needs, and writes finished rows.
+#pragma once
+
+#include "image/kernels.h"
+
+namespace feedline {
+
+struct Canvas {
+  uint8_t* data;
+  int channels;
+  const Normalization* normalization;  // null for interleaved bytes
+};
+
+// Holds one thread's scratch memory.
+class Renderer {
+ public:
+  explicit Renderer(const Kernels& kernels) : kernels_(kernels) {}
+
+  void render(const Pass& pass, PixelSource& source, const Canvas& canvas);
+
+ private:
+  View read_upright(const Pass& pass, PixelSource& source, Region wanted, int shrink);
+  void resample(const Pass& pass, PixelSource& source, const Canvas& canvas);
+  template <typename RowAt>
+  void write_rows(const Window& window, const Canvas& canvas, RowAt row_at);
+
+  const Kernels& kernels_;
+  Filter across_, down_;
+  Buffer upright_, blended_, resampled_, padded_;
+};
+
+}  // namespace feedline

@@ -1,0 +1,1 @@
+"""Runs plans: compiling, tasks, executors, state and profiles."""

@@ -1,0 +1,146 @@
+"""From a chain to what the engine runs: where a checkpoint counts, what runs where, and the plan of one epoch."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from feedline._engine.host import find_rank
+from feedline._plan.node import Balance, Binder, Node, Setting, Unary
+from feedline._plan.ops.batch import Batch
+from feedline._plan.ops.enumerate import Enumerate
+from feedline._plan.ops.map import Map
+from feedline._plan.ops.prefetch import Prefetch
+from feedline._plan.ops.shard import WAYS_OUT, Shard
+from feedline._plan.ops.skip import Resume
+from feedline._plan.ops.take import Take
+from feedline._plan.stage import OneToOne, Stage
+from feedline.errors import StateError
+
+
+def elastic_part(root: Node) -> list[Unary]:
+    """The end of a chain, last node first, in which batch size and rank count do not change the order.
+
+    A global checkpoint counts the elements that enter it. It is empty for a chain whose checkpoints are local.
+    """
+    part: list[Unary] = []
+    node = root
+    while isinstance(node, OneToOne | Batch | Enumerate | Shard):
+        if isinstance(node, Shard) and any(isinstance(later, Shard) for later in part):
+            break
+        part.append(node)
+        node = node.upstream
+    return part if root.indexed and not _is_sharded(node) else []
+
+
+def _is_sharded(node: Node) -> bool:
+    return any(isinstance(above, Shard) for above in node.walk())
+
+
+def tier_of(root: Node) -> str:
+    return "global" if root.indexed and (elastic_part(root) or not _is_sharded(root)) else "local"
+
+
+def order_of(root: Node) -> list[dict[str, Any]]:
+    """What fixes the order, from the source down."""
+    elastic = [node for node in elastic_part(root) if isinstance(node, Batch | Shard)]
+
+    def entries(node: Node) -> list[dict[str, Any]]:
+        entry = None if node in elastic else node.order_entry()
+        if isinstance(node, Unary):
+            return entries(node.upstream) + ([entry] if entry else [])
+        return [{**(entry or {}), **({"inputs": [entries(branch) for branch in node.inputs]} if node.inputs else {})}]
+
+    return entries(root)
+
+
+class Program:
+    """A chain, less what the consumer's iterator does itself: a final `take`, and functions after `prefetch`."""
+
+    def __init__(self, root: Node) -> None:
+        self.root = root
+        self.limit: int | None = None
+        while isinstance(root, Take):
+            if root.count >= 0:
+                self.limit = root.count if self.limit is None else min(self.limit, root.count)
+            root = root.upstream
+        self.chain = root  # the same node for a dataset and its takes
+        self.prefetch = next((node for node in reversed(list(root.walk())) if isinstance(node, Prefetch)), None)
+        self.in_consumer: list[Stage] = []
+        while self.prefetch and isinstance(root, Stage) and root is not self.prefetch and _stays_with_consumer(root):
+            self.in_consumer.insert(0, root)
+            root = root.upstream
+        self.body = _resumable(root) if root.indexed else root
+        self.finds_rank = any(isinstance(node, Shard) and node.num_shards is None for node in root.walk())
+
+    def setting(self, epoch: int, position: int = 0) -> Setting:
+        rank, world = find_rank() if self.finds_rank else (0, 1)
+        return Setting(epoch, rank, world, position)
+
+    def view(self, epoch: int) -> Plan:
+        """The whole chain from its start, for looking at it without iterating."""
+        return Plan(self.root, self.setting(epoch))
+
+
+def _stays_with_consumer(stage: Stage) -> bool:
+    return isinstance(stage, Map) or (stage.cheap and not isinstance(stage, Prefetch))
+
+
+def _resumable(root: Node) -> Node:
+    part = elastic_part(root)
+    node: Node = Resume(part[-1].upstream if part else root, 0)
+    for later in reversed(part):
+        node = later.over(node)
+    return node
+
+
+class Plan:
+    """The bound nodes of one epoch. Equal inputs give equal numbers to the nodes, in any process."""
+
+    def __init__(self, root: Node, setting: Setting) -> None:
+        binder = Binder(setting)
+        self.root = root.bind(binder)
+        self.setting, self.sources = setting, binder.sources
+        self.nodes = list(self.root.walk())
+        self.numbers = {node: number for number, node in enumerate(self.nodes)}
+        for node in self.nodes:
+            if node.indexed:
+                _ = node.extent  # raises if lengths do not fit together
+
+    @cached_property
+    def ranks(self) -> list[list[int]]:
+        return [[node.ranks, node.index or 0] for node in self.nodes if isinstance(node, Shard)]
+
+    def position_after(self, delivered: int) -> int:
+        node, count = self.root, delivered * self.root.extent.world
+        while not isinstance(node, Resume):
+            assert isinstance(node, Unary)
+            count = node.consumed(count)
+            node = node.upstream
+        return node.consumed(count)
+
+    def steps(self, limit: int | None) -> tuple[int, int, int]:
+        """How many elements are left of an indexed epoch: here, and on the ranks with fewest and most."""
+        extent = self.root.extent
+        most = extent.longest if limit is None else max(limit - extent.passed, 0)
+        return min(extent.length, most), min(extent.shortest, most), min(extent.longest, most)
+
+    def check_position(self) -> None:
+        for node in self.nodes:
+            if isinstance(node, Resume) and node.count > node.upstream.extent.length:
+                raise StateError(f"the checkpoint is at position {node.count} of {node.upstream.extent.length}")
+
+    def check_even(self, limit: int | None) -> None:
+        root = self.root
+        if not root.wants_even_steps:
+            return
+        if root.indexed:
+            _, fewest, most = self.steps(limit)
+            if fewest != most:
+                resumed = ", or go on with the next epoch by set_epoch" if self.setting.position else ""
+                raise ValueError(f"some ranks would take {fewest} steps and others {most}. {WAYS_OUT}{resumed}")
+        elif root.balance is Balance.UNKNOWN:
+            cause = next(node for node in self.nodes if not node.indexed and node.balance is Balance.UNKNOWN)
+            raise ValueError(
+                f"with {cause.name} after shard, the ranks may take different numbers of steps. {WAYS_OUT}"
+            )

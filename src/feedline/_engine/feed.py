@@ -1,0 +1,117 @@
+"""The running machinery of one epoch: an executor and, for a stream, a thread that runs its sequential part ahead."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Generator, Iterator
+from queue import SimpleQueue
+
+from feedline._engine.compile import Program
+from feedline._engine.executor import Executor, join
+from feedline._engine.run import EpochRun
+from feedline._engine.state import Position
+from feedline._engine.tasks import transform
+from feedline._plan.chunk import Chunk, Lineage
+from feedline._plan.columns import Objects
+from feedline._plan.keys import Purpose, fold
+from feedline._plan.stream import Failure
+from feedline._plan.workspace import Stopped
+
+
+def lineage_of(epoch: int) -> Lineage:
+    return Lineage(fold(Purpose.EPOCH, epoch))
+
+
+def chunks_from(run: EpochRun, executor: Executor, start: Position, count: int | None) -> Generator[Chunk, None, None]:
+    """The next `count` elements after `start`, or all of them, as `Objects`. The first failure is raised."""
+    root = executor.plan.root
+    again = 0 if start.cursor is None else 1  # a cursor opens at the last element that was received
+    if count == 0:
+        return
+    for item in run.stream(root, lineage_of(start.epoch), start.cursor, count if root.indexed else None):
+        if isinstance(item, Failure):
+            raise item.error
+        if again or (count is not None and len(item) > count):
+            item, again = item.take(slice(again, None if count is None else again + count)), 0
+        if len(item):
+            yield item.holding(Objects(item.data.values(run.space)))
+        if count is not None and not (count := count - len(item)):
+            return
+
+
+class Feed:
+    def __init__(self, program: Program, executor: Executor, start: Position, count: int | None) -> None:
+        self._executor, self._pid = executor, os.getpid()
+        self._ahead: _Ahead | None = None
+        buffer_size = program.prefetch.buffer_size if program.prefetch else -1
+        run = EpochRun(executor, program.prefetch)
+
+        def produce() -> Generator[Chunk, None, None]:
+            executor.plan.root.prepare(run)
+            yield from chunks_from(run, executor, start, count)
+
+        self._source = produce()
+        self.chunks: Iterator[Chunk] = self._source
+        if run.runs_ahead and not executor.plan.root.indexed:
+            self.chunks = self._ahead = _Ahead(self._source, buffer_size if buffer_size > 0 else executor.depth)
+        if program.in_consumer:
+            self.chunks = _one_by_one(self.chunks, program, executor)
+
+    def close(self, finished: bool = False, wait: bool = True) -> None:
+        if os.getpid() != self._pid:
+            return  # a forked child has the objects, but neither the threads nor the workers
+        if self._ahead:
+            self._executor.space.stopped = True
+            self._ahead.close(wait)
+        else:
+            with contextlib.suppress(ValueError):  # it is running in another thread, which will stop by itself
+                self._source.close()
+        self._executor.close(finished, wait)
+
+
+def _one_by_one(chunks: Iterator[Chunk], program: Program, executor: Executor) -> Iterator[Chunk]:
+    for chunk in chunks:
+        for row in range(len(chunk)):
+            for result in transform(chunk.take(slice(row, row + 1)), program.in_consumer, executor.space):
+                if isinstance(result, Failure):
+                    raise result.error
+                assert isinstance(result, Chunk)
+                yield result.holding(Objects(result.data.values(executor.space)))
+
+
+class _Ahead(Iterator[Chunk]):
+    """Only `SimpleQueue` is safe to touch from a finalizer, so one of them carries permits to go on."""
+
+    def __init__(self, source: Generator[Chunk, None, None], capacity: int) -> None:
+        self._source, self._capacity = source, capacity
+        self._ready: SimpleQueue[Chunk | BaseException] = SimpleQueue()
+        self._permits: SimpleQueue[bool] = SimpleQueue()
+        self._thread = threading.Thread(target=self._produce, name="feedline-stream", daemon=True)
+
+    def _produce(self) -> None:
+        try:
+            for _ in range(self._capacity):
+                self._ready.put(next(self._source))
+            while self._permits.get():
+                self._ready.put(next(self._source))
+        except BaseException as error:
+            self._ready.put(error)
+        finally:
+            self._source.close()
+
+    def __next__(self) -> Chunk:
+        if self._thread.ident is None:
+            self._thread.start()
+        item = self._ready.get()
+        if isinstance(item, BaseException):
+            raise item
+        self._permits.put(True)
+        return item
+
+    def close(self, wait: bool) -> None:
+        self._permits.put(False)
+        self._ready.put(Stopped())
+        if wait:
+            join([self._thread])

@@ -1,0 +1,47 @@
+"""What this process may use of its machine, and its place in a distributed job."""
+
+import contextlib
+import math
+import os
+import sys
+from pathlib import Path
+
+
+def usable_cpus() -> int:
+    """Follows the affinity mask and a container's CPU quota."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cpus, *cgroup_quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
+
+
+def cgroup_quotas(membership: Path, root: Path) -> list[int]:
+    """The quotas, in whole CPUs, of this process's control group and those above it."""
+    groups = [Path()]
+    with contextlib.suppress(OSError):
+        groups += [Path(line.split(":", 2)[2].lstrip("/")) for line in membership.read_text().splitlines()]
+    quotas = []
+    for group in {above for own in groups for above in (own, *own.parents)}:
+        version_2 = [root / group / "cpu.max"]
+        version_1 = [root / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+        for files in (version_2, version_1):
+            with contextlib.suppress(OSError, ValueError):  # no such group, or the quota "max"
+                quota, period = map(int, " ".join(file.read_text() for file in files).split())
+                quotas += [math.ceil(quota / period)] if quota > 0 else []
+    return quotas
+
+
+def find_rank() -> tuple[int, int]:
+    """This process's rank, and the number of ranks. It imports no framework."""
+    torch = sys.modules.get("torch.distributed")
+    if torch is not None and torch.is_available() and torch.is_initialized():
+        return torch.get_rank(), torch.get_world_size()
+    jax = sys.modules.get("jax")
+    if jax is not None and jax.distributed.is_initialized():
+        return jax.process_index(), jax.process_count()
+    rank, world = os.environ.get("RANK"), os.environ.get("WORLD_SIZE")
+    if rank is None and world in (None, "1"):
+        return 0, 1
+    if not (rank and world and rank.isdecimal() and world.isdecimal() and int(rank) < int(world)):
+        raise ValueError(
+            f"shard() cannot use RANK={rank!r} with WORLD_SIZE={world!r}; set both, or call shard(n, index)"
+        )
+    return int(rank), int(world)

@@ -1,0 +1,31 @@
+"""How much goes into one task, and how many tasks are in flight. Neither has any effect on the data."""
+
+from feedline._engine.tasks import Outcome
+from feedline._plan.chunk import Chunk
+
+_MOST_ELEMENTS = 4096
+_TASK_BYTES = 4 << 20
+_IN_FLIGHT_BYTES = 1 << 30
+_LEAST_DEPTH = 3
+
+
+class Pacer:
+    """Grows tasks of cheap elements until their overhead is small. It starts at one, so the first comes early."""
+
+    def __init__(self, seconds: float, tasks: int, workers: int, buffer_size: int = -1) -> None:
+        self.size = 1
+        self.depth = tasks
+        self._seconds, self._tasks, self._workers, self._buffer_size = seconds, tasks, workers, buffer_size
+        self._most = _MOST_ELEMENTS if buffer_size < 0 else min(_MOST_ELEMENTS, max(1, buffer_size // workers))
+
+    def has_room(self, tasks: int, elements: int) -> bool:
+        if self._buffer_size < 0:
+            return tasks < self.depth
+        return elements + self.size <= self._buffer_size + self._workers
+
+    def record(self, outcome: Outcome) -> None:
+        chunks = [result for result in outcome.results if isinstance(result, Chunk)]
+        element_bytes = max(sum(len(chunk) * chunk.data.row_bytes() for chunk in chunks) / outcome.inputs, 1)
+        by_time = self._seconds * outcome.inputs / max(outcome.seconds, 1e-9)
+        self.size = max(1, int(min(2 * outcome.inputs, by_time, _TASK_BYTES / element_bytes, self._most)))
+        self.depth = min(self._tasks, max(_LEAST_DEPTH, int(_IN_FLIGHT_BYTES / (self.size * element_bytes))))

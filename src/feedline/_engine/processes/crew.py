@@ -1,0 +1,172 @@
+"""Worker processes, each with the threads that talk to it."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import weakref
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+from feedline._engine.executor import join
+from feedline._engine.processes import parcel
+from feedline._engine.processes.worker import PLAN, SETTING
+from feedline._engine.tasks import Task
+from feedline._memory import Pool
+
+# A fresh interpreter, unlike multiprocessing's, does not run the user's script again, so that needs no main guard.
+_BOOTSTRAP = (
+    "import json, sys; sys.path[:], sys.argv[:], start = json.loads(sys.argv[1]); "
+    "from feedline._engine.processes.worker import main; main(*start)"
+)
+_SLOTS = 2  # the second holds the next task, so a worker need not wait while its last result is read
+_LIVENESS_POLL_SECONDS = 0.5
+
+
+class Shipment:
+    """A parcel that is written once for all workers."""
+
+    def __init__(self, value: Any) -> None:
+        self.file = parcel.new_file()
+        weakref.finalize(self, self.file.close)
+        parcel.write(self.file, value, for_plan=True)
+
+
+class Ticket(NamedTuple):
+    task: Task
+    future: Future[Any]
+    plan: Shipment
+    setting: Shipment
+    pool: Pool
+
+
+class Hand:
+    """One worker process. It runs its tickets in the order in which they were put."""
+
+    def __init__(self, number: int, count: int) -> None:
+        self._tickets: SimpleQueue[Ticket | None] = SimpleQueue()
+        self._sending = threading.Lock()
+        self._sent: dict[int, Shipment] = {}
+        self._unanswered: set[Future[Any]] = set()
+        self._closed = False
+        pairs = [socket.socketpair() for _ in range(_SLOTS)]
+        self._sockets = [ours for ours, _ in pairs]
+        self._files = [parcel.new_file() for _ in range(_SLOTS)]
+        shared = [end.fileno() for (_, theirs), file in zip(pairs, self._files, strict=True) for end in (theirs, file)]
+        start = json.dumps([[str(entry) for entry in sys.path], sys.argv, [os.getpid(), number, count, shared]])
+        try:
+            # Its own session keeps Ctrl-C from it: the consumer gets that, and ends the workers.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOTSTRAP, start],
+                stdin=subprocess.DEVNULL,
+                pass_fds=shared,
+                start_new_session=True,
+            )
+        finally:
+            for _, theirs in pairs:
+                theirs.close()
+        self.threads = [
+            threading.Thread(target=self._serve, args=(slot,), name="feedline-process", daemon=True)
+            for slot in range(_SLOTS)
+        ]
+        for thread in self.threads:
+            thread.start()
+
+    @property
+    def load(self) -> int:
+        return len(self._unanswered)
+
+    def put(self, ticket: Ticket) -> None:
+        self._unanswered.add(ticket.future)
+        ticket.future.add_done_callback(self._unanswered.discard)
+        self._tickets.put(ticket)
+
+    def _serve(self, slot: int) -> None:
+        self._sockets[slot].settimeout(_LIVENESS_POLL_SECONDS)
+        with self._sockets[slot], self._files[slot]:
+            while self._carry_one(slot, self._files[slot]):
+                pass
+            self._tickets.put(None)  # passes the end on
+        self._sent.clear()
+        self.process.wait()
+
+    def _carry_one(self, slot: int, file: io.FileIO) -> bool:
+        ticket = None
+        try:
+            with self._sending:
+                ticket = self._tickets.get()
+                if ticket is None or self._closed:
+                    return False
+                if not ticket.future.set_running_or_notify_cancel():
+                    return True
+                parcel.write(file, ticket.task)
+                self._send(slot, ticket)
+            self._await_answer(slot)
+            result, error = parcel.read(file, ticket.pool)
+            ticket.future.set_result(result) if error is None else ticket.future.set_exception(error)
+        except BaseException as error:
+            if ticket is not None:
+                ticket.future.set_exception(self._death() if isinstance(error, ConnectionError) else error)
+        return True
+
+    def _send(self, slot: int, ticket: Ticket) -> None:
+        for kind, shipment in ((PLAN, ticket.plan), (SETTING, ticket.setting)):
+            if self._sent.get(kind) is not shipment:
+                socket.send_fds(self._sockets[0], [bytes([kind])], [shipment.file.fileno()])
+                self._sent[kind] = shipment
+        self._sockets[0].sendall(bytes([slot]))
+
+    def _await_answer(self, slot: int) -> None:
+        while True:
+            # A process that the worker has forked can hold the socket open after the worker has died.
+            alive = self.process.poll() is None
+            with contextlib.suppress(TimeoutError):
+                if self._sockets[slot].recv(1):
+                    return
+                alive = False
+            if not alive:
+                raise ConnectionError
+
+    def _death(self) -> RuntimeError:
+        status = self.process.wait()
+        how = f"exited with status {status}"
+        if status < 0:
+            how = f"was killed by {signal.Signals(-status).name if -status in list(signal.Signals) else -status}"
+            how += ", which often means that the machine ran out of memory" if status == -signal.SIGKILL else ""
+        return RuntimeError(f"the worker process {self.process.pid} {how}")
+
+    def close(self) -> None:
+        self._closed = True
+        self._tickets.put(None)
+        self.process.kill()
+
+
+class Crew:
+    def __init__(self, size: int) -> None:
+        self.hands: list[Hand] = []
+        self.chain: object = None  # what `plan` was made of
+        self.plan: Shipment | None = None
+        self.pid = os.getpid()
+        self._finalizer = weakref.finalize(self, _dismiss, self.hands, self.pid, True)
+        self.hands.extend(Hand(number, size) for number in range(size))
+
+    def close(self, wait: bool = True) -> None:
+        self.plan = None
+        if self._finalizer.detach():
+            _dismiss(self.hands, self.pid, wait)
+
+
+def _dismiss(hands: list[Hand], owner: int, wait: bool) -> None:
+    if os.getpid() == owner:
+        for hand in hands:
+            hand.close()
+        if wait:
+            join(thread for hand in hands for thread in hand.threads)

@@ -1,0 +1,81 @@
+"""The executor of one epoch, over workers that outlive it."""
+
+import os
+from concurrent.futures import Future
+from typing import Any
+
+from feedline._engine.compile import Plan, Program
+from feedline._engine.executor import Executor
+from feedline._engine.processes.crew import Crew, Shipment, Ticket
+from feedline._engine.tasks import Task
+
+
+class Berth:
+    """Where a dataset's workers wait between epochs."""
+
+    def __init__(self) -> None:
+        self._idle: list[Crew] = []
+
+    def take(self, size: int) -> Crew:
+        while self._idle:
+            crew = self._idle.pop()
+            if crew.pid == os.getpid() and len(crew.hands) == size:
+                return crew
+            crew.close()
+        return Crew(size)
+
+    def leave(self, crew: Crew) -> None:
+        self.close()
+        self._idle.append(crew)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+
+class ProcessExecutor(Executor):
+    concurrent = True
+    remote = True
+    task_seconds = 0.02
+
+    def __init__(self, program: Program, plan: Plan, workers: int, berth: Berth) -> None:
+        super().__init__(plan, workers=workers)
+        assert program.prefetch is not None
+        self.depth = 2 * workers
+        self._program, self._prefetch, self._berth = program, program.prefetch, berth
+        self._setting = Shipment(plan.setting)
+        self._crew = berth.take(workers)
+        if self._prefetch.persistent is False or self._crew.chain is not program.chain:
+            self._crew.chain = program.chain
+            self.replan()
+
+    def replan(self) -> None:
+        self._crew.plan = None
+
+    def _shipped_plan(self) -> Shipment:
+        if self._crew.plan is None:
+            try:
+                self._crew.plan = Shipment(self._program.body)
+            except Exception as error:
+                error.add_note(
+                    "while sending the dataset to worker processes. Open files, locks and connections cannot travel: "
+                    "open them on first use instead, or run on threads"
+                )
+                raise
+        return self._crew.plan
+
+    def submit(self, task: Task, worker: int | None = None) -> Future[Any]:
+        self.space.check()
+        hands = self._crew.hands
+        hand = min(hands, key=lambda hand: hand.load) if worker is None else hands[worker]
+        future: Future[Any] = Future()
+        hand.put(Ticket(task, future, self._shipped_plan(), self._setting, self.space.pool))
+        return future
+
+    def close(self, finished: bool, wait: bool) -> None:
+        super().close(finished, wait)
+        healthy = all(hand.process.poll() is None for hand in self._crew.hands)
+        if healthy and (finished or self._prefetch.persistent):
+            self._berth.leave(self._crew)
+        else:
+            self._crew.close(wait)

@@ -1,0 +1,180 @@
+"""Turns the nodes of a bound plan into streams, and keeps an executor busy with their tasks."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from feedline._engine.executor import Executor
+from feedline._engine.pacing import Pacer
+from feedline._engine.tasks import Call, Outcome, Result, Work, segment, transform
+from feedline._plan.chunk import Chunk, Lineage, Replacement
+from feedline._plan.node import Node
+from feedline._plan.ops.batch import Batch
+from feedline._plan.ops.prefetch import Prefetch
+from feedline._plan.ops.skip_errors import report
+from feedline._plan.stage import Stage
+from feedline._plan.stream import Cursor, Failure, Item
+
+_POLL_SECONDS = 0.1  # how soon a waiting thread notices close()
+
+
+class EpochRun:
+    def __init__(self, executor: Executor, prefetch: Prefetch | None = None) -> None:
+        self._executor, self._plan = executor, executor.plan
+        self._buffer_size, self._timeout = (prefetch.buffer_size, prefetch.timeout) if prefetch else (-1, None)
+        self.runs_ahead = prefetch is not None and not prefetch.sequence_in_consumer
+        self._replaced: Counter[int] = Counter()
+        self._pacers: dict[Node, Pacer] = {}
+        self.space, self.remote = executor.space, executor.remote
+        self.grain = next((node.size for node in self._plan.nodes if isinstance(node, Batch)), 1)
+        self.skips_errors = any(node.name == "skip_errors" for node in self._plan.nodes)
+
+    def replan(self) -> None:
+        self._executor.replan()
+
+    def call(self, node: Node, argument: Any, worker: int) -> Future[Any]:
+        return self._executor.submit(Call(self._plan.numbers[node], argument), worker)
+
+    def result(self, future: Future[Any]) -> Any:
+        started = time.monotonic()
+        while True:
+            self.space.check()
+            try:
+                future.exception(_POLL_SECONDS)
+            except TimeoutError:
+                if self._timeout and time.monotonic() - started > self._timeout:
+                    raise RuntimeError(f"the loader timed out after {self._timeout} seconds") from None
+            else:
+                return future.result()
+
+    def stream(self, node: Node, lineage: Lineage, cursor: Cursor, stop: int | None = None) -> Iterator[Item]:
+        """`stop` ends an indexed node early."""
+        base, stages = segment(node)
+        anchor = None if cursor is None else cursor[: base.cursor_width]
+        try:
+            if base.indexed:
+                positions = range(anchor[0] if anchor else 0, base.extent.length if stop is None else stop)
+                results = self._in_order(node, lineage, iter([positions]))
+            elif all(stage.cheap for stage in stages):
+                results = self._here(stages, base.open(self, lineage, anchor))
+            else:
+                results = self._in_order(node, lineage, _guarded(base.open(self, lineage, anchor)))
+            if cursor is not None and len(cursor) > base.cursor_width:
+                results = _from_child(results, cursor, base.cursor_width)
+            for result in results:
+                if isinstance(result, Replacement):
+                    self._replaced[result.stage] += 1
+                    report(result.error, self._replaced[result.stage], result.limit, "Replaced")
+                else:
+                    yield result
+        except Exception as error:
+            yield Failure(error, fatal=True)
+
+    def _here(self, stages: Sequence[Stage], items: Iterator[Item]) -> Iterator[Result]:
+        for item in items:
+            yield from transform(item, stages, self.space) if stages and isinstance(item, Chunk) else [item]
+
+    def _pacer(self, node: Node) -> Pacer:
+        if node not in self._pacers:
+            executor = self._executor
+            buffer_size = self._buffer_size if node is self._plan.root else -1
+            seconds = 0 if any(above.runs_singly for above in node.walk()) else executor.task_seconds
+            self._pacers[node] = Pacer(seconds, executor.depth, executor.workers, buffer_size)
+        return self._pacers[node]
+
+    def _tasks(self, node: Node, lineage: Lineage, inputs: Iterator[range | Item]) -> Iterator[Work | Failure]:
+        number, pacer = self._plan.numbers[node], self._pacer(node)
+        for item in inputs:
+            if isinstance(item, Failure):
+                yield item
+                continue
+            start = 0
+            while start < len(item):
+                rows = slice(start, start + pacer.size)
+                start = rows.stop
+                yield Work(number, lineage, item[rows] if isinstance(item, range) else item.take(rows))
+
+    def _in_order(self, node: Node, lineage: Lineage, inputs: Iterator[range | Item]) -> Iterator[Result]:
+        tasks, pacer = self._tasks(node, lineage, inputs), self._pacer(node)
+        if not self._executor.concurrent:
+            for task in tasks:
+                self.space.check()
+                yield from [task] if isinstance(task, Failure) else _unpack(task.run(self._plan, self.space), pacer)
+            return
+        window = _Window(self._executor, tasks, pacer, patient=self.runs_ahead and not segment(node)[0].indexed)
+        try:
+            window.fill()
+            while window.pending:
+                head = window.pop()
+                results = [head] if isinstance(head, Failure) else _unpack(self.result(head), pacer)
+                del head
+                if not window.patient:
+                    window.fill()
+                while results:
+                    yield results.pop(0)  # nothing here may keep a batch that the consumer has dropped
+                window.fill()
+        finally:
+            window.cancel()
+
+
+class _Window:
+    """The tasks in flight. A `patient` one has inputs that may be slow to come, and lets finished work go first."""
+
+    def __init__(self, executor: Executor, tasks: Iterator[Work | Failure], pacer: Pacer, patient: bool) -> None:
+        self._executor, self._tasks, self._pacer, self.patient = executor, tasks, pacer, patient
+        self.pending: deque[tuple[Future[Outcome] | Failure, int]] = deque()
+        self._elements = 0
+
+    def fill(self) -> None:
+        while not self.pending or self._pacer.has_room(len(self.pending), self._elements):
+            if (task := next(self._tasks, None)) is None:
+                return
+            self.pending.append(
+                (task, 0) if isinstance(task, Failure) else (self._executor.submit(task), len(task.inputs))
+            )
+            self._elements += self.pending[-1][1]
+            head = self.pending[0][0]
+            if self.patient and (isinstance(head, Failure) or head.done()):
+                return
+
+    def pop(self) -> Future[Outcome] | Failure:
+        head, elements = self.pending.popleft()
+        self._elements -= elements
+        return head
+
+    def cancel(self) -> None:
+        for head, _ in self.pending:
+            if isinstance(head, Future):
+                head.cancel()
+
+
+def _unpack(outcome: Outcome, pacer: Pacer) -> list[Result]:
+    pacer.record(outcome)
+    return outcome.results
+
+
+def _guarded(items: Iterator[Item]) -> Iterator[Item]:
+    """Puts an exception in line behind the elements that came before it."""
+    try:
+        yield from items
+    except Exception as error:
+        yield Failure(error, fatal=True)
+
+
+def _from_child(results: Iterator[Result], cursor: Sequence[int], parent_width: int) -> Iterator[Result]:
+    """Leaves out the children of the first parent that come before `cursor`."""
+    parent, child = list(cursor[:parent_width]), list(cursor[parent_width:])
+    for result in results:
+        if isinstance(result, Chunk):
+            marks = result.cursors.tolist()
+            seen = sum(mark[:parent_width] == parent and mark[parent_width:] < child for mark in marks)
+            if seen < len(result):
+                yield result.take(slice(seen, None))
+                break
+        else:
+            yield result
+    yield from results

@@ -1,0 +1,117 @@
+"""Tasks: pure functions of the plan, which give the same result in any thread or process."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline._engine.compile import Plan
+from feedline._plan.chunk import Chunk, Lineage, Replacement
+from feedline._plan.node import Node
+from feedline._plan.stage import Stage
+from feedline._plan.stream import Failure
+from feedline._plan.workspace import Workspace
+
+Result = Chunk | Failure | Replacement
+_Input = Callable[[slice], tuple[Chunk, list[Replacement]]]
+
+
+def segment(node: Node) -> tuple[Node, list[Stage]]:
+    """The indexed or sequential node above `node`'s stateless stream stages, and those stages in order."""
+    stages: list[Stage] = []
+    while isinstance(node, Stage) and not node.indexed:
+        stages.insert(0, node)
+        node = node.upstream
+    return node, stages
+
+
+class Outcome(NamedTuple):
+    results: list[Result]
+    inputs: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Work:
+    """Carries a range of positions, or a chunk of a stream, through the segment that ends in one node."""
+
+    node: int
+    lineage: Lineage
+    inputs: range | Chunk
+
+    def run(self, plan: Plan, space: Workspace) -> Outcome:
+        started = time.perf_counter()
+        base, stages = segment(plan.nodes[self.node])
+        inputs = self.inputs
+        if isinstance(inputs, Chunk):
+            results = list(transform(inputs, stages, space))
+        else:
+
+            def fetch(rows: slice) -> tuple[Chunk, list[Replacement]]:
+                request = self.lineage.request(np.arange(inputs[rows].start, inputs[rows].stop))
+                chunk = base.fetch(request, space)
+                return Chunk(chunk.data, chunk.keys, chunk.origins, request.positions[:, None]), request.replacements
+
+            results = list(_isolating(fetch, len(inputs), stages, space))
+        return Outcome(results, len(inputs), time.perf_counter() - started)
+
+
+@dataclass(frozen=True)
+class Call:
+    node: int
+    argument: Any
+
+    def run(self, plan: Plan, space: Workspace) -> Any:
+        return plan.nodes[self.node].serve(self.argument)
+
+
+Task = Work | Call
+
+
+def transform(chunk: Chunk, stages: Sequence[Stage], space: Workspace) -> Iterator[Result]:
+    def rows_of(rows: slice) -> tuple[Chunk, list[Replacement]]:
+        part = chunk.take(rows)
+        # Several rows may be tried twice, so the first try must not change them.
+        return part.holding(part.data.lend()) if len(part) > 1 else part, []
+
+    return _isolating(rows_of, len(chunk), stages, space)
+
+
+def _isolating(get: _Input, count: int, stages: Sequence[Stage], space: Workspace) -> Iterator[Result]:
+    """Does all rows at once and, if anything goes wrong, one by one, so that a failure takes its exact place."""
+    if count == 1:
+        yield from _single(get, slice(0, 1), stages, space)
+        return
+    failure = None
+    try:
+        chunk, replacements = get(slice(0, count))
+        if not replacements:
+            for stage in stages:
+                chunk = stage.apply(chunk, space) if len(chunk) else chunk
+            yield from [chunk.settle(space)] if len(chunk) else []
+            return
+    except Exception as error:
+        failure = Failure(error)
+    results = [result for row in range(count) for result in _single(get, slice(row, row + 1), stages, space)]
+    if failure and not any(isinstance(result, Failure) for result in results):
+        yield failure  # it has not happened again, but it did happen
+    yield from results
+
+
+def _single(get: _Input, row: slice, stages: Sequence[Stage], space: Workspace) -> Iterator[Result]:
+    space.check()
+    try:
+        chunk, replacements = get(row)
+        yield from replacements
+        for done, stage in enumerate(stages, 1):
+            chunk = stage.apply(chunk, space)
+            if len(chunk) != 1:
+                yield from transform(chunk, stages[done:], space) if len(chunk) else ()
+                return
+        yield chunk.settle(space)
+    except Exception as error:
+        yield Failure(error)

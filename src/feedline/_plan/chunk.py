@@ -1,0 +1,107 @@
+"""What flows through a plan: requests go up, and chunks of elements come down."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from feedline._plan.columns import Choice, Column
+from feedline._plan.joining import join
+from feedline._plan.keys import MASK, Indices, Keys
+from feedline._plan.workspace import Workspace
+
+
+class Lineage(NamedTuple):
+    """The two parts of a key that come from downstream (see `keys`), where all elements share them."""
+
+    pass_: int = 0
+    salt: int = 0
+
+    def plus(self, pass_: int = 0, salt: int = 0) -> Lineage:
+        return Lineage((self.pass_ + pass_) & MASK, (self.salt + salt) & MASK)
+
+    def request(self, positions: Indices) -> Request:
+        count = len(positions)
+        return Request(positions, np.full(count, self.pass_, np.uint64), np.full(count, self.salt, np.uint64), [])
+
+
+class Replacement(NamedTuple):
+    """A bad sample for which `skip_errors` number `stage` has put another in."""
+
+    error: Exception
+    stage: int
+    limit: int
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    positions: Indices
+    passes: Keys
+    salts: Keys
+    replacements: list[Replacement]  # shared by all that derive from one request
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, rows: Choice) -> Request:
+        return Request(self.positions[rows], self.passes[rows], self.salts[rows], self.replacements)
+
+    def at(self, positions: Indices, pass_: Keys | None = None, salt: Keys | int | None = None) -> Request:
+        """Other positions for the same rows, with `pass_` and `salt` added to theirs."""
+        passes = self.passes if pass_ is None else self.passes + pass_
+        salts = self.salts if salt is None else self.salts + np.asarray(salt, np.uint64)
+        return Request(positions, passes, salts, self.replacements)
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    data: Column
+    keys: Keys
+    origins: Indices  # per row: the number of its source, and its record
+    marks: Indices | None = None  # in a stream, per row: the cursor from which that row comes first
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, rows: Choice) -> Chunk:
+        marks = None if self.marks is None else self.marks[rows]
+        return Chunk(self.data.take(rows), self.keys[rows], self.origins[rows], marks)
+
+    def holding(self, data: Column) -> Chunk:
+        return Chunk(data, self.keys, self.origins, self.marks)
+
+    def settle(self, space: Workspace) -> Chunk:
+        return self.holding(self.data.settle(space))
+
+    def marked(self, *parts: Indices | int) -> Chunk:
+        """Takes its marks from columns of numbers, and numbers that hold for every row."""
+        count = len(self)
+        columns = [np.full(count, part, np.int64) if isinstance(part, int) else part for part in parts]
+        return Chunk(self.data, self.keys, self.origins, np.column_stack(columns))
+
+    @property
+    def cursors(self) -> Indices:
+        assert self.marks is not None
+        return self.marks
+
+
+def join_chunks(chunks: Sequence[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    return Chunk(
+        join([chunk.data for chunk in chunks]),
+        np.concatenate([chunk.keys for chunk in chunks]),
+        np.concatenate([chunk.origins for chunk in chunks]),
+        None if chunks[0].marks is None else np.concatenate([chunk.cursors for chunk in chunks]),
+    )
+
+
+def scatter_chunks(pieces: Sequence[tuple[Chunk, Choice]]) -> Chunk:
+    """The chunk in which each piece fills the rows given with it."""
+    if len(pieces) == 1:
+        return pieces[0][0]
+    order = np.argsort(np.concatenate([np.asarray(rows) for _, rows in pieces]))
+    return join_chunks([chunk for chunk, _ in pieces]).take(order)

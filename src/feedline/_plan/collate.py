@@ -1,0 +1,116 @@
+"""Stacks Python values into one batch."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline import _tree
+from feedline._memory import Pool
+
+_TEXT = (str, bytes, os.PathLike)
+_SCALAR_DTYPES: dict[type, np.dtype[Any]] = {bool: np.dtype(bool), int: np.dtype(np.int64), float: np.dtype(np.float64)}
+
+
+class Place(NamedTuple):
+    """What an error needs: the field that is being stacked, and the name of the sample in each row."""
+
+    name_row: Callable[[int], str]
+    path: tuple[Any, ...] = ()
+
+    def inside(self, name: Any) -> "Place":
+        return Place(self.name_row, (*self.path, name))
+
+    def __str__(self) -> str:
+        return f"the field {'/'.join(map(repr, self.path))}" if self.path else "the elements"
+
+    def mismatch(self, first: Any, row: int, other: Any, advice: str = "") -> ValueError:
+        return ValueError(
+            f"cannot batch {self}: {self.name_row(0)} has {first}, {self.name_row(row)} has {other}{advice}"
+        )
+
+
+def stack_values(values: Sequence[Any], pool: Pool, place: Place) -> Any:
+    first = values[0]
+    kinds = set(map(type, values))
+    if len(kinds) == 1 and (dtype := _SCALAR_DTYPES.get(type(first))):
+        return pool.copy(_scalars(values, dtype, place))
+    if len(kinds) == 1 and isinstance(first, np.number | np.bool_):
+        return pool.copy(np.array(values))
+    if layout := _tree.layout_of(first):
+        for row, value in enumerate(values):
+            if (other := _tree.layout_of(value)) != layout and not layout.matches(other):
+                raise place.mismatch(layout, row, other or f"a {type(value).__name__}")
+        return layout.build(stack_values([v[name] for v in values], pool, place.inside(name)) for name in layout.names)
+    if any(map(is_text, values)):
+        return _texts(values, place)
+    if _tree.is_sparse(first):
+        import scipy.sparse
+
+        _check_shapes([value.shape[-1:] for value in values], place)
+        return scipy.sparse.vstack([value.reshape(1, -1) if value.ndim == 1 else value for value in values], "csr")
+    return _arrays([_as_array(value, row, place) for row, value in enumerate(values)], pool, place)
+
+
+def is_text(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and is_text(value[0])
+    return isinstance(value, _TEXT) or (isinstance(value, np.ndarray) and value.dtype.kind in "UST")
+
+
+def _scalars(values: Sequence[Any], dtype: np.dtype[Any], place: Place) -> NDArray[Any]:
+    try:
+        return np.fromiter(values, dtype, len(values))
+    except OverflowError as error:
+        row = next(row for row, value in enumerate(values) if not -(2**63) <= value < 2**63)
+        raise ValueError(
+            f"cannot batch {place}: {place.name_row(row)} has {values[row]}, which does not fit int64; "
+            "give it as a NumPy uint64, or as text"
+        ) from error
+
+
+def _texts(values: Sequence[Any], place: Place) -> list[Any]:
+    for row, value in enumerate(values):
+        if not is_text(value) and not (isinstance(value, list) and not value):
+            raise TypeError(f"cannot batch {place}: {place.name_row(row)} has {type(value).__name__} among text")
+    return [value.tolist() if isinstance(value, np.ndarray | np.generic) else value for value in values]
+
+
+def _as_array(value: Any, row: int, place: Place) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except Exception as error:
+        error.add_note(f"while batching {place} of {place.name_row(row)}")
+        raise
+    if array.dtype.kind in "OUS":
+        raise TypeError(
+            f"cannot batch {place}: {place.name_row(row)} has a {type(value).__name__}, which is neither numbers nor "
+            "text; convert it in a map, or pass collate= to batch"
+        )
+    return array
+
+
+def _check_shapes(shapes: Sequence[tuple[int, ...]], place: Place) -> None:
+    for row, shape in enumerate(shapes):
+        if shape != shapes[0]:
+            advice = "; bring them to one shape first (pictures with image.resize), or use padded_batch"
+            raise place.mismatch(f"shape {shapes[0]}", row, f"shape {shape}", advice)
+
+
+def _arrays(arrays: Sequence[NDArray[Any]], pool: Pool, place: Place) -> NDArray[Any]:
+    _check_shapes([array.shape for array in arrays], place)
+    dtypes = {array.dtype for array in arrays}
+    dtype = np.result_type(*dtypes).newbyteorder("=")
+    if len(dtypes) > 1 and dtype.kind == "f":
+        for row, array in enumerate(arrays):
+            if array.dtype.kind in "iu" and (np.abs(array.astype(np.float64)) >= 2**53).any():
+                raise ValueError(
+                    f"cannot batch {place}: its mixed types would round the integers of {place.name_row(row)}; "
+                    "give every sample one dtype"
+                )
+    out = pool.empty((len(arrays), *arrays[0].shape), dtype)
+    for row, array in enumerate(arrays):
+        out[row] = array
+    return out

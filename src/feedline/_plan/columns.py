@@ -1,0 +1,261 @@
+"""Columns: one field, or a tree of fields, of a run of elements.
+
+A column may put off its work (gathering rows, decoding pictures) until it is asked for rows or for a batch. So
+work is done once, straight into the batch, and never for a field that is dropped.
+"""
+
+from __future__ import annotations
+
+import abc
+import sys
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline import _memory, _native, _tree
+from feedline._plan import specs
+from feedline._plan.collate import Place, stack_values
+from feedline._plan.keys import Indices
+from feedline._plan.workspace import Workspace
+from feedline.spec import TensorSpec
+
+Choice = Indices | slice
+
+_IMMUTABLE = frozenset({int, float, bool, str, bytes, type(None)})
+
+
+class Column(abc.ABC):
+    @abc.abstractmethod
+    def __len__(self) -> int: ...
+
+    @abc.abstractmethod
+    def take(self, rows: Choice) -> Column: ...
+
+    @abc.abstractmethod
+    def values(self, space: Workspace) -> list[Any]:
+        """One Python value per row, which the caller may change."""
+
+    def stack(self, space: Workspace, place: Place) -> Any:
+        return stack_values(self.values(space), space.pool, place)
+
+    def settle(self, space: Workspace) -> Column:
+        """The same rows, with all work done that can fail or takes time."""
+        return Objects(self.values(space))
+
+    def lend(self) -> Column:
+        """The same rows, safe from whoever changes their values."""
+        return self
+
+    def spec(self, space: Workspace) -> Any:
+        return specs.common_spec(map(specs.spec_of, self.values(space)))
+
+    def row_bytes(self) -> int:
+        """About how much memory one row holds."""
+        return 0
+
+
+class Objects(Column):
+    """Python values. `lent` ones have another owner, so only copies are handed on."""
+
+    def __init__(self, items: list[Any], lent: bool = False) -> None:
+        self.items, self.lent = items, lent
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def take(self, rows: Choice) -> Objects:
+        items = self.items
+        return Objects(items[rows] if isinstance(rows, slice) else [items[row] for row in rows.tolist()], self.lent)
+
+    def values(self, space: Workspace) -> list[Any]:
+        if not self.lent or _IMMUTABLE.issuperset(map(type, self.items)):
+            return self.items
+        return [private_copy(item, space) for item in self.items]
+
+    def stack(self, space: Workspace, place: Place) -> Any:
+        return stack_values(self.items, space.pool, place)
+
+    def settle(self, space: Workspace) -> Objects:
+        return self
+
+    def lend(self) -> Objects:
+        return Objects(self.items, lent=True)
+
+    def row_bytes(self) -> int:
+        return sum(map(_bytes_in, _tree.leaves(self.items[0]))) if self.items else 0
+
+
+def private_copy(value: Any, space: Workspace) -> Any:
+    """Copies arrays and the plain containers around them. Other objects stay as they are."""
+    kind = type(value)
+    if isinstance(value, np.ndarray):
+        return space.pool.copy(value)
+    if kind is list:
+        return value[:] if _IMMUTABLE.issuperset(map(type, value)) else [private_copy(item, space) for item in value]
+    if kind is dict:
+        return {name: private_copy(item, space) for name, item in value.items()}
+    if isinstance(value, tuple) and (layout := _tree.layout_of(value)) and layout.kind is kind:
+        return layout.build(private_copy(item, space) for item in value)
+    if kind.__module__ == "torch" and hasattr(value, "clone"):
+        return value.clone()
+    return value.copy() if _tree.is_sparse(value) else value
+
+
+def _bytes_in(leaf: Any) -> int:
+    if isinstance(leaf, list) and leaf:
+        return len(leaf) * sum(map(_bytes_in, _tree.leaves(leaf[0])))
+    size = getattr(leaf, "nbytes", None)
+    return size if isinstance(size, int) else sys.getsizeof(leaf)
+
+
+class ArrayRows(Column):
+    """Rows of a numeric array, by index. The array is only ever read."""
+
+    def __init__(self, array: NDArray[Any], indices: Indices | None = None, settled: bool = False) -> None:
+        self.array, self.settled = array, settled
+        self._indices = indices  # None for all rows, of which there may be billions
+
+    @property
+    def indices(self) -> Indices:
+        return np.arange(len(self.array)) if self._indices is None else self._indices
+
+    def __len__(self) -> int:
+        return len(self.array if self._indices is None else self._indices)
+
+    def take(self, rows: Choice) -> ArrayRows:
+        chosen = rows if self._indices is None and not isinstance(rows, slice) else self.indices[rows]
+        return ArrayRows(self.array, chosen, self.settled)
+
+    def gather(self, space: Workspace) -> NDArray[Any]:
+        array = self.array
+        out = space.pool.empty((len(self), *array.shape[1:]), array.dtype.newbyteorder("="))
+        if array.ndim > 1 and out.size and array.dtype.isnative and array[0].flags.c_contiguous:
+            _native.gather(array.reshape(len(array), -1).view(np.uint8), self.indices, _memory.bytes_of(out))
+        else:
+            out[...] = array[self.indices]
+        return out
+
+    def values(self, space: Workspace) -> list[Any]:
+        return list(self.gather(space))
+
+    def stack(self, space: Workspace, place: Place) -> NDArray[Any]:
+        return self.gather(space)
+
+    def settle(self, space: Workspace) -> ArrayRows:
+        return self if self.settled else ArrayRows(self.gather(space), settled=True)
+
+    def spec(self, space: Workspace) -> TensorSpec:
+        return TensorSpec(self.array.shape[1:], self.array.dtype.newbyteorder("="))
+
+    def row_bytes(self) -> int:
+        return self.array.nbytes // max(len(self.array), 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ArrayRows, (np.asarray(self.array[self.indices]), None, True)
+
+
+class SparseRows(Column):
+    """The rows of a CSR matrix, each of shape (1, width)."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def take(self, rows: Choice) -> SparseRows:
+        return SparseRows(self.matrix[rows])
+
+    def values(self, space: Workspace) -> list[Any]:
+        return [self.matrix[row : row + 1].copy() for row in range(len(self))]
+
+    def stack(self, space: Workspace, place: Place) -> Any:
+        return self.matrix.copy()
+
+    def settle(self, space: Workspace) -> SparseRows:
+        return self
+
+
+class Fields(Column):
+    """A dict or tuple of columns."""
+
+    def __init__(self, kind: type, columns: Mapping[Any, Column], length: int) -> None:
+        self.layout = _tree.Layout(kind, tuple(columns))
+        self.columns, self.length = columns, length
+
+    @classmethod
+    def numbered(cls, columns: Sequence[Column]) -> Fields:
+        return cls(tuple, dict(enumerate(columns)), len(columns[0]))
+
+    def _each(self, columns: Sequence[Column], length: int) -> Fields:
+        return Fields(self.layout.kind, dict(zip(self.columns, columns, strict=True)), length)
+
+    def __len__(self) -> int:
+        return self.length
+
+    def key_of(self, name: Hashable) -> Hashable:
+        """The key in `columns`; a tuple's items also go by negative numbers, and a named tuple's by name."""
+        if self.layout.kind is not dict:
+            if isinstance(name, int) and name < 0 <= name + len(self.columns):
+                return name + len(self.columns)
+            if name in (names := getattr(self.layout.kind, "_fields", ())):
+                return int(names.index(name))
+        return name
+
+    def field(self, name: Hashable) -> Column:
+        if (key := self.key_of(name)) not in self.columns:
+            raise KeyError(f"there is no field {name!r}: the element has {self.layout}")
+        return self.columns[key]
+
+    def with_field(self, name: Hashable, column: Column) -> Fields:
+        key, kind = self.key_of(name), self.layout.kind
+        if kind is not dict and key not in self.columns:
+            if key != len(self.columns):
+                raise KeyError(f"cannot write the field {name!r} into {self.layout}; use a number up to its length")
+            kind = tuple
+        return Fields(kind, {**self.columns, key: column}, self.length)
+
+    def take(self, rows: Choice) -> Fields:
+        length = len(range(self.length)[rows]) if isinstance(rows, slice) else len(rows)
+        return self._each([column.take(rows) for column in self.columns.values()], length)
+
+    def values(self, space: Workspace) -> list[Any]:
+        columns = [column.values(space) for column in self.columns.values()]
+        return list(map(self.layout.build, zip(*columns, strict=True) if columns else [()] * self.length))
+
+    def stack(self, space: Workspace, place: Place) -> Any:
+        return self.layout.build([column.stack(space, place.inside(name)) for name, column in self.columns.items()])
+
+    def settle(self, space: Workspace) -> Fields:
+        return self._each([column.settle(space) for column in self.columns.values()], self.length)
+
+    def lend(self) -> Fields:
+        return self._each([column.lend() for column in self.columns.values()], self.length)
+
+    def spec(self, space: Workspace) -> Any:
+        return self.layout.build(column.spec(space) for column in self.columns.values())
+
+    def row_bytes(self) -> int:
+        return sum(column.row_bytes() for column in self.columns.values())
+
+
+def as_column(data: Any, lent: bool = False) -> Column:
+    """Takes an array, list or sparse matrix, or a dict or tuple of them, with a row along the first axis."""
+    if isinstance(data, Column):
+        return data
+    if layout := _tree.layout_of(data):
+        columns = {name: as_column(data[name], lent) for name in layout.names}
+        lengths = {name: len(column) for name, column in columns.items()}
+        if len(set(lengths.values())) != 1:
+            raise ValueError(f"there must be fields, all with the same number of rows, but they have {lengths}")
+        return Fields(layout.kind, columns, max(lengths.values()))
+    if isinstance(data, list):
+        return Objects(data, lent)
+    if _tree.is_sparse(data):
+        return SparseRows(data.tocsr())
+    array = np.asarray(data)
+    if array.ndim == 0:
+        raise TypeError(f"expected an array or a list with one entry per row, not {type(data).__name__}")
+    return Objects(array.tolist(), lent) if array.dtype.kind in "OUST" else ArrayRows(array)

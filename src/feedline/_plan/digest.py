@@ -1,0 +1,53 @@
+"""Short fingerprints of data."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from feedline import _memory, _tree
+
+_BYTES_AT_ONCE = 1 << 24
+
+
+def digest(value: Any) -> str:
+    """Of an element, or of a list of them. Objects that are no data count by their type."""
+    state = hashlib.sha256()
+    _feed(state, value)
+    return state.hexdigest()[:32]
+
+
+def _feed(state: Any, value: Any) -> None:
+    if value is None or isinstance(value, str | bytes | int | float | range | os.PathLike):
+        state.update(f"{value!a},".encode())
+    elif isinstance(value, list):
+        state.update(f"[{len(value)}".encode())
+        for item in value:
+            _feed(state, item)
+    elif layout := _tree.layout_of(value):
+        _feed(state, [[repr(name), value[name]] for name in layout.names])
+    elif _tree.is_sparse(value):
+        matrix = value.tocsr()
+        _feed(state, [list(matrix.shape), matrix.indptr, matrix.indices, matrix.data])
+    elif (array := np.asarray(value)).dtype.hasobject:
+        _feed(state, array.tolist() if array.ndim else type(value).__name__)
+    else:
+        state.update(f"{array.dtype.str}{array.shape}".encode())
+        array = np.atleast_1d(array)
+        step = max(1, _BYTES_AT_ONCE // max(1, array[:1].nbytes))
+        for start in range(0, len(array), step):
+            state.update(_memory.bytes_of(np.ascontiguousarray(array[start : start + step])))
+
+
+def digest_files(paths: Iterable[str]) -> str:
+    """Of the files' names, sizes and times of change."""
+    state = hashlib.sha256()
+    for path in paths:
+        try:
+            status = os.stat(path)
+            _feed(state, [os.path.basename(path), status.st_size, status.st_mtime_ns])
+        except OSError:
+            _feed(state, None)
+    return state.hexdigest()[:32]

@@ -1,0 +1,77 @@
+"""Sources over what is already in memory, or mapped into it."""
+
+from typing import Any
+
+import numpy as np
+
+from feedline import _tree
+from feedline._plan.columns import Column, Objects, as_column
+from feedline._plan.digest import digest
+from feedline._plan.keys import Indices
+from feedline._plan.source import BuiltInSource
+
+
+class ArraySource(BuiltInSource):
+    def __init__(self, data: Any, label: str | None = None) -> None:
+        self._data = _tree.map_leaves(_as_rows, data)
+        self._column = as_column(self._data, lent=True)
+        self._text = label or f"from_arrays({len(self._column)} rows)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ArraySource, (self._data, self._text)
+
+    def __len__(self) -> int:
+        return len(self._column)
+
+    def _label(self) -> str:
+        return self._text
+
+    def _columns(self, indices: Indices, origins: Indices) -> Column:
+        return self._column.take(indices)
+
+    def _fingerprint(self) -> str:
+        return digest(self._data)
+
+
+def _as_rows(leaf: Any) -> Any:
+    """Lists of numbers become arrays. Text, ragged lists and lists of dicts stay as they are."""
+    if isinstance(leaf, list):
+        try:
+            array = np.array(leaf) if not leaf or not isinstance(leaf[0], str | bytes | tuple | dict) else None
+        except ValueError:
+            return leaf
+        rounds = array is not None and array.dtype.kind == "f" and all(type(item) is int for item in leaf)
+        return leaf if array is None or array.dtype.kind in "OUS" or (rounds and leaf) else array
+    return leaf if _tree.is_sparse(leaf) else np.asanyarray(leaf)
+
+
+class SequenceSource(BuiltInSource):
+    def __init__(self, items: Any) -> None:
+        if not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
+            raise TypeError(
+                f"from_sequence needs __len__ and __getitem__, which a {type(items).__name__} lacks; see from_generator"
+            )
+        self._items = items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def _label(self) -> str:
+        return f"from_sequence({type(self._items).__name__} of {len(self)})"
+
+    def _columns(self, indices: Indices, origins: Indices) -> Column:
+        items, wanted = self._items, indices.tolist()
+        by_batch = getattr(items, "__getitems__", None)
+        try:
+            values = list(by_batch(wanted)) if by_batch else [items[index] for index in wanted]
+        except Exception as error:
+            self._name_culprit(error, indices, (lambda one: by_batch([one])) if by_batch else items.__getitem__)
+            raise
+        if len(values) != len(wanted):
+            raise ValueError(f"__getitems__ must return one element per index, not {len(values)} for {len(wanted)}")
+        return Objects(values, lent=True)
+
+    def _fingerprint(self) -> str:
+        if isinstance(self._items, list | tuple | range | np.ndarray):
+            return digest(self._items)
+        return super()._fingerprint()

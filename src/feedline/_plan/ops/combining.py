@@ -1,0 +1,51 @@
+"""What `zip`, `concat` and `mix` share."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from feedline._plan import specs
+from feedline._plan.chunk import Chunk, Lineage, Request, scatter_chunks
+from feedline._plan.keys import Indices, Purpose, fold
+from feedline._plan.node import Binder, Extent, Node, Probe
+from feedline._plan.permutation import groups
+from feedline._plan.stream import Cursor, Item, Run, Uneven
+from feedline._plan.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Combining(Node):
+    branches: tuple[Node, ...]
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.branches
+
+    def bind(self, binder: Binder) -> Node:
+        return dataclasses.replace(self, branches=tuple(branch.bind(binder) for branch in self.branches))
+
+    def spec(self, probe: Probe) -> Any:
+        filled = [branch for branch in self.branches if not branch.indexed or branch.extent.length]
+        return specs.common_spec(branch.spec(probe) for branch in filled or self.branches)
+
+    def salt(self, branch: int) -> int:
+        return fold(Purpose.BRANCH, sum(isinstance(node, Combining) for node in self.walk()), branch)
+
+    def combined_extent(self, combine: Callable[[Sequence[int]], int]) -> Extent:
+        extents = [branch.extent for branch in self.branches]
+        return Extent(
+            *(combine(lengths) for lengths in zip(*((e.length, e.shortest, e.longest) for e in extents), strict=True))
+        )
+
+    def fetch_from(self, owners: Indices, request: Request, space: Workspace) -> Chunk:
+        """Each row from the branch that `owners` names."""
+        pieces = []
+        for branch, rows in groups(owners):
+            part = request.take(rows)
+            pieces.append((self.branches[branch].fetch(part.at(part.positions, salt=self.salt(branch)), space), rows))
+        return scatter_chunks(pieces)
+
+    def open_branch(self, branch: int, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
+        items = run.stream(self.branches[branch], lineage.plus(salt=self.salt(branch)), cursor)
+        return (item for item in items if not isinstance(item, Uneven))  # it says nothing about the whole

@@ -1,0 +1,68 @@
+"""`flat_map` and `unbatch`: any number of children for each element."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline import _tree
+from feedline._plan.chunk import Chunk
+from feedline._plan.columns import Column, Objects, as_column
+from feedline._plan.joining import count_within, join
+from feedline._plan.keys import child_keys
+from feedline._plan.node import Node, Probe
+from feedline._plan.stage import Recounting, call_each, function_name
+from feedline._plan.workspace import Workspace
+from feedline.spec import TensorSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Expanding(Recounting):
+    added_marks = 1
+
+    def children(self, value: Any) -> Column:
+        raise NotImplementedError
+
+    @property
+    def batch_levels(self) -> int:
+        return max(self.upstream.batch_levels - 1, 0)
+
+    def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
+        families = call_each(self.children, chunk.data.values(space), chunk.origins, self, space)
+        sizes = [len(family) for family in families]
+        parents, numbers = np.repeat(np.arange(len(chunk)), sizes), count_within(sizes)
+        children = Chunk(join(families), child_keys(chunk.keys[parents], numbers), chunk.origins[parents])
+        return children.marked(chunk.cursors[parents], numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class FlatMap(Expanding):
+    name = "flat_map"
+    function: Callable[[Any], Iterable[Any]]
+
+    def label(self) -> str:
+        return f"flat_map({function_name(self.function)})"
+
+    def spec(self, probe: Probe) -> Any:
+        return Node.spec(self, probe)
+
+    def children(self, value: Any) -> Column:
+        result = self.function(value)
+        if isinstance(result, Mapping) or not isinstance(result, Iterable):
+            raise TypeError(
+                f"flat_map's function must return a list or iterator of elements, not a {type(result).__name__}"
+            )
+        # Children are often overlapping views of one array, or one object several times.
+        return Objects(list(result), lent=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Unbatch(Expanding):
+    name = "unbatch"
+
+    def spec(self, probe: Probe) -> Any:
+        return _tree.map_leaves(lambda leaf: TensorSpec(leaf.shape[1:], leaf.dtype), self.upstream.spec(probe))
+
+    def children(self, value: Any) -> Column:
+        return as_column(value)

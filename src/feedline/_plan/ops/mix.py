@@ -1,0 +1,164 @@
+"""`mix`: blocks with a fixed quota for each dataset, shuffled within."""
+
+import bisect
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from feedline._plan.chunk import Chunk, Lineage, Request, scatter_chunks
+from feedline._plan.joining import count_within
+from feedline._plan.keys import Indices, Purpose, fold
+from feedline._plan.node import ENDLESS, Extent, Node
+from feedline._plan.ops.combining import Combining
+from feedline._plan.ops.repeat import Repeat
+from feedline._plan.permutation import groups, shuffled_range
+from feedline._plan.stream import Cursor, Item, Reader, Run
+from feedline._plan.workspace import Workspace
+
+_BLOCK = 256  # changing this changes orders
+_LARGEST_DENOMINATOR = 10**12
+
+
+def mix_node(branches: Sequence[Node], weights: Sequence[float], seed: int, stop: str) -> Node:
+    if len(weights) != len(branches):
+        raise ValueError(f"mix has {len(weights)} weights for {len(branches)} datasets")
+    if stop == "all" and not all(weights):
+        raise ValueError("with stop='all', a dataset of weight 0 would never be used up; leave it out")
+    return Mix(tuple(Repeat(b, -1) if stop == "never" else b for b in branches), tuple(weights), seed, stop)
+
+
+@dataclass(frozen=True, eq=False)
+class Mix(Combining):
+    name = "mix"
+    weights: tuple[float, ...]
+    seed: int
+    stop: str
+
+    def parameters(self) -> dict[str, Any]:
+        return {"weights": list(self.weights), "seed": self.seed, "stop": self.stop}
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+    @property
+    def endless(self) -> bool:
+        drawn = [branch.endless for branch, weight in zip(self.branches, self.weights, strict=True) if weight]
+        return any(drawn) if self.stop == "all" else all(drawn)
+
+    @cached_property
+    def _shares(self) -> list[Fraction]:
+        """Exact, and read as people mean them: 0.3 is three tenths."""
+        shares = [
+            Fraction(weight / max(self.weights)).limit_denominator(_LARGEST_DENOMINATOR) for weight in self.weights
+        ]
+        return [share / sum(shares) for share in shares]
+
+    def _totals_for(self, lengths: Sequence[int]) -> list[int]:
+        if self.stop == "all":
+            return list(lengths)
+        pairs = list(zip(lengths, self._shares, strict=True))
+        if self.stop == "never":
+            return [ENDLESS if length and share else 0 for length, share in pairs]
+        reach = min(length / share for length, share in pairs if share)
+        return [math.floor(reach * share) for share in self._shares]
+
+    @cached_property
+    def _totals(self) -> list[int]:
+        """How many elements each branch gives."""
+        if not self.indexed:
+            return [ENDLESS] * len(self.branches)
+        return self._totals_for([branch.extent.length for branch in self.branches])
+
+    @cached_property
+    def extent(self) -> Extent:
+        return self.combined_extent(lambda lengths: min(sum(self._totals_for(lengths)), ENDLESS))
+
+    def _drawn_before(self, block: int) -> list[int]:
+        pairs = zip(self._totals, self._shares, strict=True)
+        return [min(total, block * _BLOCK * share.numerator // share.denominator) for total, share in pairs]
+
+    def _schedule(self, block: int, pass_: int) -> tuple[Indices, Indices]:
+        """For each place in a block: the branch, and the position within that branch."""
+        before = np.array(self._drawn_before(block))
+        quotas = np.array(self._drawn_before(block + 1)) - before
+        owners = np.repeat(np.arange(len(quotas)), quotas)
+        owners = owners[shuffled_range(fold(Purpose.MIX, self.ordinal, self.seed, pass_, block), len(owners))]
+        positions = np.empty_like(owners)
+        positions[np.argsort(owners, kind="stable")] = count_within(quotas)
+        return owners, positions + before[owners]
+
+    def _block_of(self, position: int) -> int:
+        low = position // _BLOCK
+        high = low + 1
+        while sum(self._drawn_before(high)) <= position:
+            low, high = high, high + 2 * (high - low)
+        return bisect.bisect_right(range(high), position, low, key=lambda block: sum(self._drawn_before(block))) - 1
+
+    def fetch(self, request: Request, space: Workspace) -> Chunk:
+        owners, positions = np.empty_like(request.positions), np.empty_like(request.positions)
+        for pass_, chosen in groups(request.passes):
+            rows = np.arange(len(request))[chosen]
+            rows = rows[np.argsort(request.positions[rows])]
+            while len(rows):
+                block = self._block_of(int(request.positions[rows[0]]))
+                block_owners, block_positions = self._schedule(block, pass_)
+                places = request.positions[rows] - sum(self._drawn_before(block))
+                count = int(np.searchsorted(places, len(block_owners)))
+                owners[rows[:count]] = block_owners[places[:count]]
+                positions[rows[:count]] = block_positions[places[:count]]
+                rows = rows[count:]
+        return self.fetch_from(owners, request.at(positions, salt=self._salt), space)
+
+    @cached_property
+    def _salt(self) -> int:
+        return fold(Purpose.MIX, self.ordinal, self.seed)
+
+    # A mark holds, for each branch at the start of the block, whether it has rows left and the mark of the next one;
+    # then the block and the place in it.
+
+    @property
+    def stream_width(self) -> int:
+        return sum(1 + branch.cursor_width for branch in self.branches) + 2
+
+    def _readers(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Reader]:
+        start = 0
+        for number, branch in enumerate(self.branches):
+            anchor = cursor[start + 1 : start + 1 + branch.cursor_width] if cursor else None
+            alive = self._shares[number] and (not cursor or cursor[start])
+            yield Reader(self.open_branch(number, run, lineage.plus(salt=self._salt), anchor) if alive else iter(()))
+            start += 1 + branch.cursor_width
+
+    def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
+        readers = list(self._readers(run, lineage, cursor))
+        block, first = cursor[-2:] if cursor else (0, 0)
+        while True:
+            run.space.check()
+            owners, _ = self._schedule(block, lineage.pass_)
+            anchor: list[int] = []
+            served, end = np.zeros(len(owners), bool), len(owners)
+            pieces = []
+            for number, (reader, branch) in enumerate(zip(readers, self.branches, strict=True)):
+                places = np.flatnonzero(owners == number)
+                yield from reader.fill(len(places) + 1)
+                anchor += (
+                    [1, *reader.first().cursors[0].tolist()] if reader.available else [0] * (1 + branch.cursor_width)
+                )
+                count = min(len(places), reader.available)
+                if self.stop == "first" and count < len(places):
+                    end = min(end, int(places[count]))
+                if count:
+                    pieces.append((reader.read(count).marked(0), places[:count]))
+                    served[places[:count]] = True
+            places = np.flatnonzero(served)
+            rows = np.flatnonzero((places >= first) & (places < end))
+            if len(rows):
+                yield scatter_chunks(pieces).take(rows).marked(*anchor, block, places[rows])
+            if end < len(owners) or not any(reader.available for reader in readers):
+                return
+            block, first = block + 1, 0

@@ -1,0 +1,62 @@
+"""`repeat`: each repetition is a pass of its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from feedline._plan.chunk import Chunk, Lineage, Request
+from feedline._plan.keys import Indices, Keys, Purpose, fold, fold_each
+from feedline._plan.node import ENDLESS, Balance, Extent, Reorder
+from feedline._plan.stream import Cursor, Item, Run, Uneven, split_cursor
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat(Reorder):
+    name = "repeat"
+    count: int
+
+    def parameters(self) -> dict[str, Any]:
+        return {"count": self.count}
+
+    @property
+    def endless(self) -> bool:
+        return self.count < 0 or (self.count > 0 and self.upstream.endless)
+
+    @cached_property
+    def extent(self) -> Extent:
+        count = ENDLESS if self.endless else self.count
+        return self.upstream.extent.each(lambda length: min(length * count, ENDLESS))
+
+    def _pass_offsets(self, repetitions: Indices) -> Keys:
+        """Zero for the first repetition, which is thus the same as the epoch without `repeat`."""
+        return fold_each(fold(Purpose.REPEAT, self.ordinal), repetitions) * (repetitions > 0)
+
+    def locate(self, request: Request) -> Request:
+        repetitions, positions = np.divmod(request.positions, self.upstream.extent.length)
+        return request.at(positions, pass_=self._pass_offsets(repetitions))
+
+    @property
+    def stream_width(self) -> int:
+        return self.upstream.cursor_width + 1
+
+    @property
+    def stream_balance(self) -> Balance:
+        return Balance.EVEN if self.upstream.balance is Balance.EVEN else Balance.UNKNOWN
+
+    def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
+        anchor, (repetition,) = split_cursor(cursor, 0)
+        while self.count < 0 or repetition < self.count:
+            empty = True
+            offset = int(self._pass_offsets(np.array([repetition]))[0])
+            for item in run.stream(self.upstream, lineage.plus(pass_=offset), anchor):
+                if isinstance(item, Chunk):
+                    empty = False
+                    yield item.marked(item.cursors, repetition)
+                elif not isinstance(item, Uneven):
+                    yield item
+            if empty and self.count < 0:
+                return
+            anchor, repetition = None, repetition + 1

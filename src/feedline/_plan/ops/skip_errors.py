@@ -1,0 +1,107 @@
+"""`skip_errors`: drops bad samples, or puts others in their place."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from feedline._plan.chunk import Chunk, Lineage, Replacement, Request, join_chunks
+from feedline._plan.node import Balance, Node, Probe, Unary, require_indexed
+from feedline._plan.stage import OneToOne, balance_after_recount
+from feedline._plan.stream import Cursor, Failure, Item, Run
+from feedline._plan.workspace import Workspace
+from feedline.errors import DataError
+
+_log = logging.getLogger("feedline")
+_SUBSTITUTE_ATTEMPTS = 100
+
+
+def skip_errors_node(upstream: Node, limit: int, replace: bool) -> Node:
+    if any(node.batch_levels for node in upstream.walk()):
+        raise ValueError("skip_errors after batch would drop good samples with the bad; put it before batch")
+    if replace:
+        require_indexed(upstream, "skip_errors(replace=True)", "leave replace out")
+    return (ReplaceErrors if replace else DropErrors)(upstream, limit)
+
+
+def report(error: BaseException, count: int, limit: int, action: str) -> None:
+    """Logs the epoch's `count`-th bad sample, or raises if that is one too many."""
+    text = "; ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
+    if count > limit:
+        path, record = (error.path, error.record) if isinstance(error, DataError) else (None, None)
+        problem = f"skip_errors met more than its limit of {limit} bad samples in one epoch. The last was {text}"
+        raise DataError(problem, path=path, record=record) from error
+    _log.warning("%s a bad sample (%d of at most %d): %s", action, count, limit, text)
+
+
+@dataclass(frozen=True, eq=False)
+class DropErrors(Unary):
+    name = "skip_errors"
+    limit: int
+
+    def label(self) -> str:
+        return f"skip_errors(limit={self.limit})"
+
+    @cached_property
+    def stream_cause(self) -> str | None:
+        return self.upstream.stream_cause or self.name
+
+    @property
+    def stream_balance(self) -> Balance:
+        return balance_after_recount(self)
+
+    def spec(self, probe: Probe) -> Any:
+        return _spec_despite_errors(self, probe)
+
+    def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
+        count = 0
+        for item in run.stream(self.upstream, lineage, cursor):
+            if isinstance(item, Failure) and not item.fatal:
+                count += 1
+                report(item.error, count, self.limit, "Skipped")
+            else:
+                yield item
+
+
+@dataclass(frozen=True, eq=False)
+class ReplaceErrors(OneToOne):
+    name = "skip_errors"
+    limit: int
+
+    def label(self) -> str:
+        return f"skip_errors(limit={self.limit}, replace=True)"
+
+    def spec(self, probe: Probe) -> Any:
+        return _spec_despite_errors(self, probe)
+
+    def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
+        return chunk.settle(space)
+
+    def fetch(self, request: Request, space: Workspace) -> Chunk:
+        reported = len(request.replacements)
+        try:
+            return super().fetch(request, space)
+        except Exception as error:
+            del request.replacements[reported:]
+            if len(request) == 1:
+                return self._replace(request, error, space)
+        return join_chunks([self.fetch(request.take(slice(row, row + 1)), space) for row in range(len(request))])
+
+    def _replace(self, request: Request, error: Exception, space: Workspace) -> Chunk:
+        for attempt in range(_SUBSTITUTE_ATTEMPTS):
+            try:
+                chunk = self.substitute(request, attempt, space)
+            except Exception:
+                continue
+            request.replacements.append(Replacement(error, self.ordinal, self.limit))
+            return chunk
+        error.add_note(f"skip_errors found no good sample to put in its place in {_SUBSTITUTE_ATTEMPTS} tries")
+        raise error
+
+
+def _spec_despite_errors(node: Unary, probe: Probe) -> Any:
+    try:
+        return node.upstream.spec(probe)
+    except Exception:
+        return Node.spec(node, probe)

@@ -1,0 +1,45 @@
+"""Finds and combines trees of `TensorSpec`."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from feedline import _tree
+from feedline.spec import TensorSpec
+
+
+def spec_of(value: Any) -> Any:
+    return _tree.map_leaves(_leaf_spec, value)
+
+
+def _leaf_spec(value: Any) -> TensorSpec:
+    if isinstance(value, str | bytes):
+        return TensorSpec((), str if isinstance(value, str) else bytes)
+    if _tree.is_sparse(value):
+        return TensorSpec(value.shape, value.dtype)
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError):
+        return TensorSpec((), object)
+    return TensorSpec(array.shape, array.dtype.kind if array.dtype.kind in "US" else array.dtype)
+
+
+def common_spec(specs: Iterable[Any]) -> Any:
+    """Frees each dimension in which the specs differ."""
+    return functools.reduce(_common, specs)
+
+
+def _common(first: Any, second: Any) -> Any:
+    layout, other = _tree.layout_of(first), _tree.layout_of(second)
+    if layout and layout.matches(other):
+        return layout.build(_common(first[name], second[name]) for name in layout.names)
+    if layout or other or len(first.shape) != len(second.shape):
+        raise ValueError(f"the elements have no spec in common: one is {first}, another {second}")
+    shape = (size if size == same else None for size, same in zip(first.shape, second.shape, strict=True))
+    return TensorSpec(shape, np.result_type(first.dtype, second.dtype))
+
+
+def with_leading(size: int | None, spec: Any) -> Any:
+    return _tree.map_leaves(lambda leaf: TensorSpec((size, *leaf.shape), leaf.dtype), spec)

@@ -1,0 +1,122 @@
+"""Stateless stages: functions from a chunk to a chunk, which any worker may run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from feedline import _tree
+from feedline._plan.chunk import Chunk, Request
+from feedline._plan.keys import Indices, Keys, Purpose, fold, fold_each
+from feedline._plan.node import Balance, Probe, Unary
+from feedline._plan.workspace import Stopped, Workspace
+from feedline.spec import TensorSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(Unary):
+    cheap: ClassVar[bool] = False  # not worth a trip to a worker
+    added_marks: ClassVar[int] = 0
+
+    def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
+        raise NotImplementedError
+
+    @property
+    def stream_width(self) -> int:
+        return self.upstream.cursor_width + self.added_marks
+
+    def spec(self, probe: Probe) -> Any:
+        before = probe.first(self.upstream)
+        seen_before = before.data.spec(probe.space)
+        after = self.apply(before, probe.space)
+        seen = (after if len(after) else probe.first(self)).data.spec(probe.space)
+        declared = self.upstream.spec(probe)
+        if self.batch_levels:
+            seen = _free_batch_size(seen, seen_before, declared)
+        return _keep_unchanged(seen, seen_before, declared)
+
+    def stage_keys(self, keys: Keys, seed: int = 0) -> Keys:
+        return fold_each(fold(Purpose.STAGE, self._random_ordinal, seed), keys)
+
+    @cached_property
+    def _random_ordinal(self) -> int:
+        return sum(isinstance(node, Stage) and node.is_random for node in self.upstream.walk())
+
+
+def _keep_unchanged(seen: Any, seen_before: Any, declared: Any) -> Any:
+    """A field that a stage leaves alone keeps its free dimensions, even if a few elements agree in them."""
+    if seen == seen_before:
+        return declared
+    layout, earlier = _tree.layout_of(seen), _tree.layout_of(seen_before)
+    if not layout or not earlier:
+        return seen
+    return layout.build(
+        _keep_unchanged(seen[name], seen_before[name], declared[name]) if name in earlier.names else seen[name]
+        for name in layout.names
+    )
+
+
+def _free_batch_size(seen: Any, seen_before: Any, declared: Any) -> Any:
+    pairs = zip(_tree.leaves(seen_before), _tree.leaves(declared), strict=True)
+    sizes = {before.shape[:1] for before, known in pairs if known.shape[:1] == (None,)}
+    return _tree.map_leaves(
+        lambda leaf: TensorSpec((None, *leaf.shape[1:]), leaf.dtype) if leaf.shape[:1] in sizes else leaf, seen
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class OneToOne(Stage):
+    def order_entry(self) -> dict[str, Any] | None:
+        return None
+
+    def content_entry(self) -> Any:
+        return self.label()
+
+    def ends_at(self, cursor: Sequence[int]) -> bool | None:
+        return self.upstream.ends_at(cursor)
+
+    def fetch(self, request: Request, space: Workspace) -> Chunk:
+        return self.apply(self.upstream.fetch(request, space), space)
+
+    def substitute(self, request: Request, attempt: int, space: Workspace) -> Chunk:
+        return self.apply(self.upstream.substitute(request, attempt, space), space)
+
+
+@dataclass(frozen=True, eq=False)
+class Recounting(Stage):
+    """A stage that gives any number of elements for one, so that the result is a stream."""
+
+    @cached_property
+    def stream_cause(self) -> str | None:
+        return self.upstream.stream_cause or self.name
+
+    @property
+    def stream_balance(self) -> Balance:
+        return balance_after_recount(self)
+
+
+def balance_after_recount(node: Unary) -> Balance:
+    return Balance.UNKNOWN if any(above.ranks > 1 for above in node.walk()) else Balance.EVEN
+
+
+def call_each(
+    function: Callable[[Any], Any], values: Sequence[Any], origins: Indices, stage: Stage, space: Workspace
+) -> list[Any]:
+    """Calls a user's function on each value. An exception gains a note that names the sample."""
+    results: list[Any] = []
+    try:
+        for value in values:
+            if space.stopped:
+                raise Stopped
+            results.append(function(value))
+    except Exception as error:
+        subject = "the batch that starts with " if stage.upstream.batch_levels else ""
+        error.add_note(f"in {stage.label()}, on {subject}{space.name_sample(origins[len(results)])}")
+        raise
+    return results
+
+
+def function_name(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))

@@ -1,0 +1,1 @@
+"""The functions that start a chain; one format per file."""

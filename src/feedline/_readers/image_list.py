@@ -1,0 +1,98 @@
+"""A text file that lists pictures with their labels."""
+
+import csv
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from feedline import _checks
+from feedline._plan.keys import Indices
+from feedline._plan.paths import PathList
+from feedline._readers.listing import PathLike, absolute
+from feedline._readers.pictures import PictureFiles
+from feedline.dataset import Dataset
+from feedline.errors import DataError
+from feedline.image._decode import decoding_of
+
+_LABEL = re.compile(r"[+-]?[0-9]{1,18}")
+
+
+class _ListedPictures(PictureFiles):
+    map_file: str
+    lines: Indices
+
+    def _name_record(self, record: int) -> str:
+        return f"{self.paths[record]} (line {self.lines[record]} of {self.map_file})"
+
+
+class PathFinder:
+    """Looks for a relative path from the working directory, and then beside the list; once for each folder."""
+
+    def __init__(self, map_file: str) -> None:
+        self._bases = (os.getcwd(), os.path.dirname(map_file))
+        self._base_of: dict[str, str] = {}
+
+    def find(self, path: str) -> str:
+        if "\\" in path and not any(os.path.exists(os.path.join(base, path)) for base in self._bases):
+            path = path.replace("\\", "/")
+        if path.startswith("/"):
+            return path
+        if path.startswith(".../"):
+            return os.path.join(self._bases[1], path[4:])
+        folder = path[: path.rfind("/") + 1]
+        if folder not in self._base_of:
+            found = next((base for base in self._bases if os.path.exists(os.path.join(base, path))), None)
+            if found is None:
+                return os.path.join(self._bases[1], path)
+            self._base_of[folder] = found
+        return os.path.join(self._base_of[folder], path)
+
+
+def line_error(map_file: str, line: int, problem: str) -> DataError:
+    return DataError(f"{map_file}, line {line}: {problem}", path=map_file, record=line - 1)
+
+
+def rows_of(map_file: str) -> Iterator[tuple[int, list[str]]]:
+    """The number and the fields of each line that is not blank."""
+    with open(map_file, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+        reader = csv.reader(file, delimiter="\t")
+        try:
+            for row in reader:
+                fields = [field.strip() for field in row]
+                while fields and not fields[-1]:
+                    fields.pop()
+                if any("\0" in field for field in fields):
+                    raise line_error(map_file, reader.line_num, "it has NUL bytes, as UTF-16 does; save it as UTF-8")
+                if fields:
+                    yield reader.line_num, fields
+        except csv.Error as error:
+            raise line_error(map_file, reader.line_num, str(error)) from error
+
+
+def label_in(map_file: str, line: int, text: str) -> int:
+    if not _LABEL.fullmatch(text):
+        hint = "; the file must have no header" if line == 1 else ""
+        raise line_error(map_file, line, f"the label {text[:80]!r} is not an integer{hint}")
+    return int(text)
+
+
+def read_image_list(map_file: PathLike, *, with_path: bool = False, **decode_options: Any) -> Dataset:
+    """The fields `image` and `label`, from lines of `path<TAB>label`. `decode_options` are those of `image.decode`."""
+    decoding, name = decoding_of(**decode_options), absolute(map_file)
+    finder, paths, labels, lines = PathFinder(name), [], [], []
+    for line, fields in rows_of(name):
+        if len(fields) != 2 or not fields[0]:
+            raise line_error(name, line, f"expected a path, one tab and a label, not {chr(9).join(fields)[:200]!r}")
+        labels.append(label_in(name, line, fields[1]))
+        paths.append(os.fsencode(finder.find(fields[0])))
+        lines.append(line)
+    if not paths:
+        raise DataError(f"{name} lists no pictures", path=name)
+    label = f"read_image_list({os.fspath(map_file)!r}, {len(paths)} pictures)"
+    with_path = _checks.flag("with_path", with_path)
+    source = _ListedPictures(label, PathList(paths), np.array(labels, np.int64), with_path, decoding)
+    source.map_file, source.lines = name, np.array(lines)
+    return Dataset(source)

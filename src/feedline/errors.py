@@ -1,0 +1,16 @@
+"""The exceptions that are feedline's own."""
+
+__all__ = ["DataError", "StateError"]
+
+
+class DataError(ValueError):
+    """Bad data. `path` is the file and `record` the number of the record, from 0, where they are known."""
+
+    def __init__(self, message: str, *, path: str | None = None, record: int | None = None) -> None:
+        super().__init__(message)
+        self.path = path
+        self.record = record
+
+
+class StateError(ValueError):
+    """A checkpoint that does not fit the dataset."""

@@ -1,0 +1,100 @@
+"""Runs a recipe over a chunk of pictures: natively and without the GIL, but for what only Pillow can decode."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline import _memory, _native
+from feedline._plan.columns import ArrayRows, Column, Objects
+from feedline._plan.files import MAX_FILE_BYTES, read_whole
+from feedline._plan.keys import Indices, Keys
+from feedline._plan.paths import Paths
+from feedline._plan.workspace import Workspace
+from feedline.errors import DataError
+from feedline.image import _pillow
+from feedline.image._recipe import MAX_PIXELS, Decoding, Recipe
+
+use_avx2 = _native.HAS_AVX2
+_LEAST_SHARED_BYTES = 1 << 23  # of output: handing a smaller job between threads costs more than it gains
+
+
+class Job:
+    def __init__(self, inputs: Column, origins: Indices, recipe: Recipe, keys: Keys, channels: int, space: Workspace):
+        self._inputs, self._origins, self._recipe, self._keys, self._space = inputs, origins, recipe, keys, space
+        self._errors: dict[int, BaseException] = {}
+        decoding = recipe.decoding or Decoding("", False, False)
+        self._native = native = _native.ImageJob(
+            recipe.steps, decoding.channels or 0, decoding.exif, decoding.exact, MAX_PIXELS, MAX_FILE_BYTES, use_avx2
+        )
+        if normalization := recipe.normalization:
+            native.set_normalization(*normalization.tables(channels), normalization.planar)
+        if isinstance(inputs, Paths):
+            native.add_files(inputs.paths.prefix, inputs.paths.names, inputs.paths.ends, inputs.indices)
+        elif isinstance(inputs, ArrayRows):
+            native.add_rows(inputs.array, inputs.indices)
+        else:
+            assert isinstance(inputs, Objects)
+            (native.add_encoded if recipe.decoding else native.add_arrays)(inputs.items)
+
+    def run(self, shape: tuple[int, int, int] | None) -> NDArray[Any] | list[NDArray[Any]]:
+        """One batch if the height, width and channels of all results are given, and otherwise an array for each."""
+        recipe, count = self._recipe, len(self._inputs)
+        if recipe.decoding and recipe.decoding.mode == "raw":
+            return [self._decode_with_pillow(row) for row in range(count)]
+        out = None if shape is None else self._space.pool.empty((count, *recipe.shape(*shape)), recipe.dtype)
+        self._native.start(self._keys, None if out is None else _memory.bytes_of(out), shape or (0, 0, 0))
+        if count > 1 and (recipe.decoding or (out is not None and out.nbytes >= _LEAST_SHARED_BYTES)):
+            self._space.share(self)
+        else:
+            self.work()
+        if self._errors:
+            # Rows are claimed in order and always finished, so the first bad one is the same in every run.
+            raise self._errors.pop(min(self._errors))
+        return [self._take(row) for row in range(count)] if out is None else out
+
+    def _take(self, row: int) -> NDArray[Any]:
+        data, *shape = self._native.take(row)
+        return data.view(self._recipe.dtype).reshape(self._recipe.shape(*shape))
+
+    def cancel(self) -> None:
+        self._native.cancel()
+
+    def work(self) -> None:
+        row = len(self._inputs)
+        try:
+            hand = _native.ImageHand(self._native)
+            while stop := hand.work():
+                row = stop[0]
+                if stop[1] is _native.Problem.NOT_NATIVE:
+                    stop = hand.work_on(row, self._decode_with_pillow(row))
+                if stop:
+                    raise self._undecodable(row, stop[2]) if stop[1] is _native.Problem.DAMAGED else self._unfit(*stop)
+        except BaseException as error:  # this may be a helper's thread; the job's owner raises it
+            self._errors[row] = error
+            self.cancel()
+
+    def _path(self, row: int) -> str | None:
+        return self._inputs.paths[int(self._inputs.indices[row])] if isinstance(self._inputs, Paths) else None
+
+    def _name(self, row: int) -> str:
+        return self._space.name_sample(self._origins[row])
+
+    def _decode_with_pillow(self, row: int) -> NDArray[np.uint8]:
+        if isinstance(self._inputs, Objects):
+            data = self._inputs.items[row]
+        else:
+            data = read_whole(self._path(row) or "", int(self._origins[row, 1]), self._name(row))
+        assert self._recipe.decoding is not None
+        _pillow.warn_if_slow(data)
+        try:
+            return _pillow.decode(data, self._recipe.decoding)
+        except Exception as error:
+            raise self._undecodable(row, str(error)) from error
+
+    def _undecodable(self, row: int, reason: str) -> DataError:
+        path = self._path(row) or self._space.path_of_sample(self._origins[row])
+        return DataError(f"cannot decode {self._name(row)}: {reason}", path=path, record=int(self._origins[row, 1]))
+
+    def _unfit(self, row: int, _: _native.Problem, reason: str) -> ValueError:
+        return ValueError(f"cannot transform {self._name(row)}: {reason}")

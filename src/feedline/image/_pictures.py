@@ -1,0 +1,121 @@
+"""The column of pictures whose transforms are put off, so that they run as one."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from feedline._plan.collate import Place
+from feedline._plan.columns import ArrayRows, Choice, Column, Fields, Objects
+from feedline._plan.keys import Indices, Keys
+from feedline._plan.transform import Transform
+from feedline._plan.workspace import Workspace
+from feedline.image._job import Job
+from feedline.image._recipe import Decoding, Recipe, Size
+from feedline.spec import TensorSpec
+
+
+class Pictures(Column):
+    """`inputs` holds paths or bytes if the recipe decodes, and otherwise contiguous uint8 arrays of three axes."""
+
+    def __init__(self, inputs: Column, origins: Indices, recipe: Recipe, keys: Keys | None = None) -> None:
+        self.inputs, self.origins, self.recipe = inputs, origins, recipe
+        self.keys = np.empty((len(inputs), 0), np.uint64) if keys is None else keys  # per row and step
+
+    @classmethod
+    def encoded(cls, inputs: Column, origins: Indices, decoding: Decoding) -> Pictures:
+        return cls(inputs, origins, Recipe(decoding, names=("decode",)))
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, rows: Choice) -> Pictures:
+        return Pictures(self.inputs.take(rows), self.origins[rows], self.recipe, self.keys[rows])
+
+    def channel_counts(self) -> set[int | None]:
+        if self.recipe.decoding:
+            return {self.recipe.decoding.channels}
+        if isinstance(self.inputs, ArrayRows):
+            return {self.inputs.array.shape[3]}
+        assert isinstance(self.inputs, Objects)
+        return {array.shape[2] for array in self.inputs.items}
+
+    def _known_shape(self) -> tuple[Size | None, int | None]:
+        """The size and channels of the results, as far as they are known to be the same for all."""
+        size = self.inputs.array.shape[1:3] if isinstance(self.inputs, ArrayRows) else None
+        counts = self.channel_counts()
+        return self.recipe.size_after(size), counts.pop() if len(counts) == 1 else None
+
+    def _run(self, space: Workspace, shape: tuple[int, int, int] | None) -> Any:
+        def work() -> Any:
+            channels = max(count or 1 for count in self.channel_counts())
+            return Job(self.inputs, self.origins, self.recipe, self.keys, channels, space).run(shape)
+
+        return space.deferred(lambda: " + ".join(self.recipe.names), work)
+
+    def values(self, space: Workspace) -> list[Any]:
+        return list(self._run(space, None)) if len(self) else []
+
+    def stack(self, space: Workspace, place: Place) -> Any:
+        size, channels = self._known_shape()
+        return self._run(space, (*size, channels)) if size and channels else super().stack(space, place)
+
+    def spec(self, space: Workspace) -> TensorSpec:
+        size, channels = self._known_shape()
+        if self.recipe.decoding and self.recipe.decoding.mode == "raw":
+            return TensorSpec((None, None, None), super().spec(space).dtype)
+        if size is None and not self.recipe.decoding:
+            return super().spec(space)  # type: ignore[no-any-return]
+        height, width = size or (None, None)
+        return TensorSpec(self.recipe.shape(height, width, channels), self.recipe.dtype)
+
+
+class ImageTransform(Transform):
+    def __init__(self, name: str, arguments: str) -> None:
+        self._name, self._arguments = name, arguments
+
+    def __repr__(self) -> str:
+        return f"{self._name}({self._arguments})"
+
+    def _default_field(self, fields: Fields) -> Hashable:
+        if fields.layout.kind is not dict:
+            return 0
+        if "image" not in fields.columns:
+            raise KeyError(f"{self._name} acts on the field 'image', but the element has {fields.layout}; pass field=")
+        return "image"
+
+    def _check_after(self, earlier: Transform) -> None:
+        if isinstance(earlier, ImageTransform) and earlier._name == "normalize":
+            raise ValueError(f"{self._name} takes uint8 pictures, so it cannot follow normalize; put normalize last")
+
+    def _pictures(self, column: Column, origins: Indices, space: Workspace) -> Pictures:
+        """`column` as pictures to whose recipe this transform can be added."""
+        if isinstance(column, Pictures):
+            recipe = column.recipe
+            if not recipe.normalization and not (recipe.decoding and recipe.decoding.mode == "raw"):
+                return column
+        if isinstance(column, ArrayRows) and column.array.flags.c_contiguous:
+            block = column.array[..., None] if column.array.ndim == 3 else column.array
+            if block.dtype == np.uint8 and block.ndim == 4 and block.size:
+                return Pictures(ArrayRows(block, column.indices), origins, Recipe())
+        values = column.items if isinstance(column, Objects) else column.values(space)
+        arrays = [self._as_picture(value, origin, space) for value, origin in zip(values, origins, strict=True)]
+        return Pictures(Objects(arrays), origins, Recipe())
+
+    def _as_picture(self, value: Any, origin: Indices, space: Workspace) -> Any:
+        if isinstance(value, bytes | str):
+            problem = f"{self._name} needs pixels, but {space.name_sample(origin)} has {type(value).__name__}"
+            raise TypeError(f"{problem}; put image.decode() before it")
+        if type(value).__module__.startswith("PIL."):
+            from feedline.image._pillow import to_array
+
+            value = to_array(value, "gray" if value.mode in ("L", "1") else "rgb")
+        array = np.asarray(value)
+        if array.dtype != np.uint8 or array.ndim not in (2, 3) or not array.size:
+            raise TypeError(
+                f"{self._name} takes uint8 pictures of shape (height, width, channels), but "
+                f"{space.name_sample(origin)} has {array.dtype} of shape {array.shape}"
+            )
+        return np.ascontiguousarray(np.atleast_3d(array))

@@ -1,0 +1,85 @@
+"""What is to be done to pictures, as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline import _native
+
+MAX_PIXELS = 1 << 28
+
+Size = tuple[int, int]  # height, width
+
+
+class Decoding(NamedTuple):
+    mode: str
+    exif: bool
+    exact: bool
+
+    @property
+    def channels(self) -> int | None:
+        return {"rgb": 3, "gray": 1}.get(self.mode)
+
+
+class Step(NamedTuple):
+    """One step of geometry; native/image/geometry.h gives the meaning of `arguments`."""
+
+    kind: _native.Step
+    height: int = 0
+    width: int = 0
+    arguments: Sequence[float] = (0, 0, 0, 0)
+
+    def size_after(self, size: Size | None) -> Size | None:
+        """None if it depends on the picture."""
+        if self.kind is _native.Step.RANDOM_FLIP:
+            return size
+        return None if self.kind is _native.Step.RESIZE_SHORTER else (self.height, self.width)
+
+
+@dataclass(frozen=True)
+class Normalization:
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    planar: bool
+    dtype: np.dtype[Any]
+
+    @cached_property
+    def _tables(self) -> dict[int, tuple[list[float], list[float], bytes]]:
+        return {}
+
+    def tables(self, channels: int) -> tuple[list[float], list[float], bytes]:
+        """The scale and shift of each channel, and the result for each value, rounded as the kernels round."""
+        if channels not in self._tables:
+            mean, std = np.broadcast_to(self.mean, channels), np.broadcast_to(self.std, channels)
+            scale, shift = (1 / (255 * std)).astype(np.float32), (-mean / std).astype(np.float32)
+            results: NDArray[Any] = np.arange(256, dtype=np.float32) * scale[:, None] + shift[:, None]
+            self._tables[channels] = scale.tolist(), shift.tolist(), results.astype(self.dtype).tobytes()
+        return self._tables[channels]
+
+    def fits(self, channels: int) -> bool:
+        return {len(self.mean), len(self.std)} <= {1, channels}
+
+
+class Recipe(NamedTuple):
+    decoding: Decoding | None = None
+    steps: tuple[Step, ...] = ()
+    normalization: Normalization | None = None
+    names: tuple[str, ...] = ()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.normalization.dtype if self.normalization else np.dtype(np.uint8)
+
+    def size_after(self, size: Size | None) -> Size | None:
+        for step in self.steps:
+            size = step.size_after(size)
+        return size
+
+    def shape(self, height: Any, width: Any, channels: Any) -> tuple[Any, ...]:
+        return (
+            (channels, height, width) if self.normalization and self.normalization.planar else (height, width, channels)
+        )

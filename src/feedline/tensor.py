@@ -1,0 +1,203 @@
+"""An n-dimensional block of aligned memory. NumPy does the arithmetic."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from feedline import _checks, _memory, _tree
+from feedline.errors import DataError
+
+__all__ = ["Tensor"]
+
+_NUMERIC_KINDS = "biufc"
+
+
+class Tensor(NDArrayOperatorsMixin):
+    """Contiguous, writable, 64-byte aligned memory with a shape and a numeric dtype."""
+
+    __slots__ = ("_array",)
+    _array: NDArray[Any]
+
+    def __init__(self, shape: int | Iterable[int], dtype: DTypeLike = "float32", fill: complex = 0) -> None:
+        self._array = _allocate(_sizes(shape, least=0), np.dtype(dtype))
+        self._array[...] = fill
+
+    @classmethod
+    def from_array(cls, a: ArrayLike) -> Tensor:
+        """A copy of `a`."""
+        source = np.asarray(a)
+        array = _allocate(source.shape, source.dtype)
+        array[...] = source
+        return cls._over(array)
+
+    @classmethod
+    def _over(cls, array: NDArray[Any]) -> Tensor:
+        """Shares `array`'s memory, which must be aligned already."""
+        tensor = cls.__new__(cls)
+        tensor._array = array
+        return tensor
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._array.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._array.dtype
+
+    @property
+    def size(self) -> int:
+        return self._array.size
+
+    @property
+    def device(self) -> str:
+        return "cpu"
+
+    @property
+    def flat(self) -> NDArray[Any]:
+        """A writable view with one linear index."""
+        return self._array.reshape(-1)
+
+    def at(self, *index: int) -> Any:
+        """One value. Every axis needs an index from 0 to its size."""
+        if len(index) != self._array.ndim:
+            raise IndexError(f"a tensor of shape {self.shape} needs {self._array.ndim} indices, not {len(index)}")
+        return self._array[self._checked(index)]
+
+    def ptr(self, *index: int) -> int:
+        """The address of a value. Axes that are left out count as 0."""
+        if len(index) > self._array.ndim:
+            raise IndexError(f"a tensor of shape {self.shape} takes {self._array.ndim} indices, not {len(index)}")
+        steps = zip(self._checked(index), self._array.strides, strict=False)
+        return self._array.ctypes.data + sum(position * stride for position, stride in steps)
+
+    def _checked(self, index: tuple[int, ...]) -> tuple[int, ...]:
+        positions = tuple(_checks.integer("an index", position) for position in index)
+        for axis, position in enumerate(positions):
+            if not 0 <= position < self.shape[axis]:
+                raise IndexError(f"index {position} is out of range for axis {axis} of size {self.shape[axis]}")
+        return positions
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._array[_unwrap(index)]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._array[_unwrap(index)] = value
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._array)
+
+    def __bool__(self) -> bool:
+        return bool(self._array)
+
+    def reshape(self, *shape: int | Iterable[int]) -> Tensor:
+        """A view of the same memory."""
+        return self._over(self._array.reshape(_sizes(shape[0] if len(shape) == 1 else shape, least=-1)))
+
+    def resize(self, shape: int | Iterable[int], fill: complex = 0) -> Tensor:
+        """A new tensor that starts, in linear order, with as many of these values as fit, and goes on with `fill`."""
+        result = Tensor(shape, self.dtype, fill)
+        kept = min(self.size, result.size)
+        result.flat[:kept] = self.flat[:kept]
+        return result
+
+    def copy(self) -> Tensor:
+        return self.from_array(self._array)
+
+    def add(self, other: ArrayLike) -> Tensor:
+        return self.from_array(self._array + self._operand("add", other))
+
+    def sub(self, other: ArrayLike) -> Tensor:
+        return self.from_array(self._array - self._operand("sub", other))
+
+    def mul(self, other: ArrayLike) -> Tensor:
+        return self.from_array(self._array * self._operand("mul", other))
+
+    def div(self, other: ArrayLike) -> Tensor:
+        """True division; NaN where the divisor is zero."""
+        divisor = self._operand("div", other)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.from_array(np.where(divisor == 0, np.nan, self._array / divisor))
+
+    def sqrt(self) -> Tensor:
+        """NaN where a real value is negative."""
+        with np.errstate(invalid="ignore"):
+            return self.from_array(np.sqrt(self._array))
+
+    def _operand(self, method: str, other: Any) -> Any:
+        if np.isscalar(other):
+            return other
+        array = np.asarray(other)
+        if array.shape not in (self.shape, ()):
+            raise ValueError(f"{method} needs a scalar or the shape {self.shape}, not {array.shape}")
+        return array
+
+    def to_device(self, device: Any) -> Tensor:
+        """This tensor on `device`; itself, if it is there already."""
+        if str(device) not in ("cpu", "cpu:0"):
+            raise ValueError(f"the device {str(device)!r} is not available; this release has only 'cpu'")
+        return self
+
+    def from_device(self) -> Tensor:
+        """This tensor in host memory; itself, if it is there already."""
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.npy` file under exactly this name."""
+        with open(path, "wb") as file:
+            np.save(file, self._array, allow_pickle=False)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Tensor:
+        try:
+            # Mapping checks the header against the file's size before anything is allocated.
+            return cls.from_array(np.lib.format.open_memmap(path, mode="r"))
+        except (ValueError, TypeError, EOFError) as error:
+            name = os.fspath(path)
+            raise DataError(f"{name} is not a whole .npy file of numbers: {error}", path=name) from error
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self._array.view(), dtype=dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        result = getattr(ufunc, method)(*_unwrap(inputs), **_unwrap(options))
+        if out := options.get("out"):
+            return out[0] if len(out) == 1 else out
+        return _tree.map_leaves(lambda item: self.from_array(item) if isinstance(item, np.ndarray) else item, result)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensor.from_array, (self._array,)
+
+    def __repr__(self) -> str:
+        values = np.array2string(self._array, separator=", ", prefix="Tensor(")
+        return f"Tensor({values}, shape={self.shape}, dtype={self.dtype.name!r})"
+
+
+def _sizes(shape: Any, least: int) -> tuple[int, ...]:
+    sizes = shape if isinstance(shape, Iterable) else (shape,)
+    return tuple(_checks.integer("a dimension", size, least=least) for size in sizes)
+
+
+def _allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if dtype.kind not in _NUMERIC_KINDS:
+        raise TypeError(f"a Tensor holds numbers, not {dtype}")
+    return _memory.aligned_empty(shape, dtype.newbyteorder("="))
+
+
+def _unwrap(value: Any) -> Any:
+    return _tree.map_leaves(lambda item: item._array if isinstance(item, Tensor) else item, value)
