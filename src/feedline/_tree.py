@@ -1,7 +1,7 @@
 """Elements as trees: dicts and tuples are branches, and everything else is a leaf."""
 
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 
@@ -9,7 +9,7 @@ class Layout(NamedTuple):
     """The kind of a branch and the names of its fields. A tuple's fields are numbered."""
 
     kind: type
-    names: tuple[Hashable, ...]
+    names: tuple[Any, ...]
 
     def build(self, values: Iterable[Any]) -> Any:
         if self.kind is dict:

@@ -164,9 +164,9 @@ class Node:
         raise NotImplementedError
 
     def substitute(self, request: Request, attempt: int, space: Workspace) -> Chunk:
-        """Other elements of this node, drawn from the keys of the requested ones."""
+        """Other elements of this node, drawn by position and pass, as an order is."""
         seed = fold(Purpose.SUBSTITUTE, attempt)
-        draws = fold_each(seed, fold_each(seed, request.positions) + request.passes + request.salts)
+        draws = fold_each(seed, fold_each(seed, request.positions) + request.passes)
         room = (request.positions + 1024).astype(np.uint64) if self.endless else np.uint64(self.extent.length)
         return self.fetch(request.at((draws % room).astype(np.int64), salt=draws), space)
 

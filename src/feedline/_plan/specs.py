@@ -10,6 +10,15 @@ from feedline import _tree
 from feedline.spec import TensorSpec
 
 
+class _SparseSpec(TensorSpec):
+    """Of sparse rows, which stack along the axis that they have."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TensorSpec) and (self.shape, self.dtype) == (other.shape, other.dtype)
+
+    __hash__ = TensorSpec.__hash__
+
+
 def spec_of(value: Any) -> Any:
     return _tree.map_leaves(_leaf_spec, value)
 
@@ -18,7 +27,7 @@ def _leaf_spec(value: Any) -> TensorSpec:
     if isinstance(value, str | bytes):
         return TensorSpec((), str if isinstance(value, str) else bytes)
     if _tree.is_sparse(value):
-        return TensorSpec(value.shape, value.dtype)
+        return _SparseSpec((1, *value.shape)[-2:], value.dtype)
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError):
@@ -38,8 +47,20 @@ def _common(first: Any, second: Any) -> Any:
     if layout or other or len(first.shape) != len(second.shape):
         raise ValueError(f"the elements have no spec in common: one is {first}, another {second}")
     shape = (size if size == same else None for size, same in zip(first.shape, second.shape, strict=True))
-    return TensorSpec(shape, np.result_type(first.dtype, second.dtype))
+    return type(first)(shape, np.result_type(first.dtype, second.dtype))
 
 
 def with_leading(size: int | None, spec: Any) -> Any:
-    return _tree.map_leaves(lambda leaf: TensorSpec((size, *leaf.shape), leaf.dtype), spec)
+    def stacked(leaf: TensorSpec) -> TensorSpec:
+        if isinstance(leaf, _SparseSpec):
+            return _SparseSpec((size if leaf.shape[0] == 1 else None, leaf.shape[1]), leaf.dtype)
+        return TensorSpec((size, *leaf.shape), leaf.dtype)
+
+    return _tree.map_leaves(stacked, spec)
+
+
+def without_leading(spec: Any) -> Any:
+    def row(leaf: TensorSpec) -> TensorSpec:
+        return type(leaf)((1,) * isinstance(leaf, _SparseSpec) + leaf.shape[1:], leaf.dtype)
+
+    return _tree.map_leaves(row, spec)

@@ -1,7 +1,7 @@
 """Decodes every picture that is not an ordinary JPEG."""
 
-import functools
 import io
+import threading
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -19,22 +19,18 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000", "AVI
 EXTENSIONS = frozenset(
     b".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .ppm .pgm .pbm .pnm .jp2 .avif .heic .heif".split()
 )
-
-
-@functools.cache
-def _warn_once_of_slow_jpeg() -> None:
-    warnings.warn(
-        "feedline was built without libjpeg-turbo, so Pillow decodes JPEG files, which is slower. Install "
-        "libjpeg62-turbo-dev (Debian), libjpeg-turbo8-dev (Ubuntu), libjpeg-turbo-devel (Fedora) or jpeg-turbo "
-        "(Homebrew), and then feedline again.",
-        RuntimeWarning,
-        stacklevel=1,
-    )
+_warned = threading.Lock()  # taken once, by whichever thread is first
 
 
 def warn_if_slow(data: bytes) -> None:
-    if not _native.HAS_JPEG and data.startswith(b"\xff\xd8\xff"):
-        _warn_once_of_slow_jpeg()
+    if not _native.HAS_JPEG and data.startswith(b"\xff\xd8\xff") and _warned.acquire(blocking=False):
+        warnings.warn(
+            "feedline was built without libjpeg-turbo, so Pillow decodes JPEG files, which is slower. Install "
+            "libjpeg62-turbo-dev (Debian), libjpeg-turbo8-dev (Ubuntu), libjpeg-turbo-devel (Fedora) or jpeg-turbo "
+            "(Homebrew), and then feedline again.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
 
 
 def decode(data: bytes, decoding: Decoding) -> NDArray[Any]:

@@ -142,17 +142,20 @@ class Batch(Unary):
                 if reader.available >= step:
                     yield from self._emit(reader, [self.size] * self.multiple, run)
                 yield failure
-            if reader.available < step + ahead:
-                yield from self._finish(reader, uneven, run)
+            if uneven:
+                yield from (failure for failure in reader.fill(ENDLESS) if not isinstance(failure, Uneven))
+            if uneven or reader.available < step + ahead:
+                yield from self._finish(reader, uneven, cursor is not None, run)
                 return
             yield from self._emit(reader, [self.size] * self.multiple, run)
 
-    def _finish(self, reader: Reader, uneven: Uneven | None, run: Run) -> Iterator[Item]:
+    def _finish(self, reader: Reader, uneven: Uneven | None, resumed: bool, run: Run) -> Iterator[Item]:
         length = shortest = longest = reader.available
         if uneven:
             shortest, longest = (length - 1, length) if uneven.longer_here else (length, length + 1)
         steps = self._steps(max(shortest, 0), longest)
-        if steps is None and uneven:
+        # Resumed at the very last step, a rank cannot see that the others have borrowed for it.
+        if steps is None and uneven and not (resumed and self.size > 1):
             yield Failure(uneven.error, fatal=True)
             return
         steps = self._steps_alone(length) if steps is None else steps

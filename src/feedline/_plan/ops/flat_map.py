@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline import _tree
+from feedline._plan import specs
 from feedline._plan.chunk import Chunk
 from feedline._plan.columns import Column, Objects, as_column
 from feedline._plan.joining import count_within, join
@@ -14,7 +14,6 @@ from feedline._plan.keys import child_keys
 from feedline._plan.node import Node, Probe
 from feedline._plan.stage import Recounting, call_each, function_name
 from feedline._plan.workspace import Workspace
-from feedline.spec import TensorSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,7 @@ class Unbatch(Expanding):
     name = "unbatch"
 
     def spec(self, probe: Probe) -> Any:
-        return _tree.map_leaves(lambda leaf: TensorSpec(leaf.shape[1:], leaf.dtype), self.upstream.spec(probe))
+        return specs.without_leading(self.upstream.spec(probe))
 
     def children(self, value: Any) -> Column:
         return as_column(value)

@@ -1,0 +1,73 @@
+"""Calls the user's data set and collate function, as torch's fetchers do."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils.data import default_collate
+from torch.utils.data._utils import worker as torch_worker
+
+from feedline._engine.processes import worker
+from feedline.torch._seeding import seed_globals
+
+
+@dataclass(eq=False)
+class Fetcher:
+    dataset: Any
+    collate_fn: Callable[[Any], Any]
+    batched: bool
+    worker_init_fn: Callable[[int], None] | None
+    in_workers: bool
+    _initialised: bool = False
+
+    def begin(self, epoch_key: int, batch_key: int) -> None:
+        """Comes before each batch."""
+        if not self.in_workers:
+            return
+        if not self._initialised:
+            number, count = worker.identity
+            seed = epoch_key % 2**62 + number
+            torch.set_num_threads(1)
+            # get_worker_info() returns this variable, and torch has no public way to set it.
+            info = torch_worker.WorkerInfo(id=number, num_workers=count, seed=seed, dataset=self.dataset)
+            torch_worker._worker_info = info
+            seed_globals(seed)
+            if self.worker_init_fn:
+                self.worker_init_fn(number)
+            self._initialised = True
+        seed_globals(batch_key)
+
+    def collate(self, data: Any) -> Any:
+        if self.collate_fn is not default_collate or not self.in_workers:
+            return self.collate_fn(data)
+        # Where it sees a worker, default_collate allocates in /dev/shm, which is slow and often small.
+        info, torch_worker._worker_info = torch_worker._worker_info, None
+        try:
+            return default_collate(data)
+        finally:
+            torch_worker._worker_info = info
+
+    def _item(self, index: Any) -> Any:
+        try:
+            return self.dataset[index]
+        except Exception as error:
+            error.add_note(f"in dataset[{index!r}]")
+            raise
+
+    def by_index(self, indices: Any) -> Any:
+        if not self.batched:
+            return self.collate(self._item(indices))
+        by_batch = getattr(self.dataset, "__getitems__", None)
+        return self.collate(by_batch(indices) if by_batch else [self._item(index) for index in indices])
+
+    def in_sequence(self, batch_size: int | None, drop_last: bool) -> Iterator[Any]:
+        items = iter(self.dataset)
+        if batch_size is None:
+            yield from map(self.collate, items)
+            return
+        while len(batch := list(itertools.islice(items, batch_size))) == batch_size:
+            yield self.collate(batch)
+        if batch and not drop_last:
+            yield self.collate(batch)

@@ -1,0 +1,204 @@
+"""The front door itself: torch's arguments become a chain."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Generic, Self, TypeVar
+
+import torch
+import torch.utils.data
+
+from feedline import _checks
+from feedline._engine.session import Session
+from feedline._plan import ops
+from feedline._plan.node import Node
+from feedline._readers.memory import from_sequence
+from feedline.dataset import Dataset
+from feedline.torch._delivery import deliver
+from feedline.torch._fetcher import Fetcher
+from feedline.torch._nodes import IterableBatches, Load, SampledIndices
+from feedline.torch._sampling import Sampling
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class DataLoader(Generic[T_co]):
+    """Takes the arguments of `torch.utils.data.DataLoader` and gives its results; adds `seed`, `device` and state.
+
+    `seed` defaults to that of `generator`, and else to 0. Under `torch.distributed`, a map-style data set with no
+    sampler is divided among the ranks.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Any] | None = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        generator: torch.Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        seed: int | None = None,
+        device: str | int | torch.device | None = None,
+    ) -> None:
+        if isinstance(dataset, Dataset):
+            raise TypeError("a feedline Dataset is a loader already: add batch() and prefetch(), and iterate over it")
+        # Never iterated: it checks the arguments, and fills in the defaults, exactly as torch does.
+        self._torch: Any = torch.utils.data.DataLoader(
+            dataset, batch_size, shuffle, sampler, batch_sampler, num_workers, collate_fn, pin_memory, drop_last,
+            timeout, worker_init_fn, multiprocessing_context, generator, prefetch_factor=prefetch_factor,
+            persistent_workers=persistent_workers, pin_memory_device=pin_memory_device, in_order=in_order,
+        )  # fmt: skip
+        if prefetch_factor == 0:
+            raise ValueError("prefetch_factor must be at least 1")
+        self.seed = _checks.integer("seed", seed) if seed is not None else generator.initial_seed() if generator else 0
+        self.device = None if device is None else torch.empty(0, device=device).device  # fails if it is absent
+        self._shuffle = bool(shuffle)
+        self._iterable = isinstance(dataset, torch.utils.data.IterableDataset)
+        self._sampling: Sampling | None = None
+        self._session = Session()
+        self._built: tuple[tuple[Any, ...], Dataset] | None = None
+        self.sampler: Any = self._torch.sampler
+        self.batch_sampler: Any = self._torch.batch_sampler
+        if sampler is not None or batch_sampler is not None:
+            index_sampler: Any = self.sampler if self.batch_sampler is None else self.batch_sampler
+            self._sampling = Sampling(index_sampler, batched=self.batch_sampler is not None)
+        elif not self._iterable:
+            self.sampler = _OwnOrder(dataset, self._shuffle, self.seed, self._session)
+            if batch_size is not None:
+                self.batch_sampler = torch.utils.data.BatchSampler(self.sampler, batch_size, drop_last)
+
+    def __getattr__(self, name: str) -> Any:
+        """The arguments, by the names that torch's loader has for them."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._torch, name)
+
+    @property
+    def _chain(self) -> Dataset:
+        """Built again if the data set's length or the ranks have changed, as they may between epochs."""
+        own_order = isinstance(self.sampler, _OwnOrder)
+        key = (_rank(), len(self.dataset) if own_order else None, self.num_workers, self.collate_fn)
+        if self._built is None or self._built[0] != key:
+            self._built = key, Dataset._of(self._plan(), self._session)
+        return self._built[1]
+
+    def _batches(self, fetcher: Fetcher) -> Node:
+        rank, world = _rank()
+        batching = {"batch_size": self.batch_size, "drop_last": self.drop_last, "ranks": world}
+        if self._iterable:
+            batching["num_workers"] = self.num_workers
+            return IterableBatches(self.seed, rank, batching, fetcher, self.prefetch_factor or 0)
+        if self._sampling:
+            return Load(SampledIndices(self.seed, rank, batching, self._sampling), fetcher, self.seed)
+        indices = self.sampler.chain()
+        if self.batch_size is not None:
+            indices = indices.batch(self.batch_size, self.drop_last, collate=list)
+        return Load(indices._node, fetcher, self.seed)
+
+    def _plan(self) -> Node:
+        workers = self.num_workers
+        fetcher = Fetcher(
+            self.dataset, self.collate_fn, self.batch_sampler is not None, self.worker_init_fn, workers > 0
+        )
+        node = self._batches(fetcher)
+        if workers:
+            node = ops.Prefetch(
+                node,
+                buffer_size=(self.prefetch_factor - 1) * workers,
+                workers=workers,
+                executor="processes",
+                timeout=self.timeout or None,
+                persistent=self.persistent_workers,
+                sequence_in_consumer=True,  # a sampler may use the global generators, as the training loop does
+            )
+        pin = self.pin_memory and torch.accelerator.is_available()
+        if self.pin_memory and not pin:
+            warnings.warn("pin_memory=True has no effect, because there is no accelerator", stacklevel=4)
+        if pin or self.device:
+            node = ops.chain_maps(node, [functools.partial(deliver, pin=pin, device=self.device)], None, None)
+        return node
+
+    def __iter__(self) -> Iterator[Any]:
+        chain = self._chain
+        try:
+            return iter(chain)
+        except ValueError as error:
+            error.add_note("With DataLoader, pass a batch_size of at least 2, drop_last=True or a sampler of your own")
+            raise
+
+    def __len__(self) -> int:
+        return len(self._chain) if isinstance(self.sampler, _OwnOrder) else len(self._torch)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that the next `iter()` runs."""
+        return self._chain.epoch
+
+    def set_epoch(self, n: int) -> None:
+        """As on a `Dataset`. It also calls the sampler's `set_epoch`, if there is one."""
+        self._chain.set_epoch(n)
+        if self._sampling:
+            self._sampling.set_epoch(n)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._chain.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._chain.load_state_dict(state)
+        if self._sampling:
+            self._sampling.resumed = True
+
+    def close(self) -> None:
+        """Ends the workers, and closes the data set if it has `close`."""
+        self._session.close()
+        if callable(close := getattr(self.dataset, "close", None)):
+            close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _rank() -> tuple[int, int]:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return 0, 1
+
+
+class _OwnOrder:
+    """Stands in for a sampler where none was given: it shows this rank's indices in the next epoch."""
+
+    def __init__(self, dataset: Any, shuffle: bool, seed: int, session: Session) -> None:
+        self.data_source, self._shuffle, self._seed, self._progress = dataset, shuffle, seed, session.progress
+
+    def chain(self, even: bool = True) -> Dataset:
+        rank, world = _rank()
+        indices = from_sequence(range(len(self.data_source)))
+        return (indices.shuffle(seed=self._seed) if self._shuffle else indices).shard(world, rank, even=even)
+
+    def set_epoch(self, epoch: int) -> None:
+        self._progress.set_epoch(_checks.count("the epoch", epoch))
+
+    def __len__(self) -> int:
+        return len(self.chain())
+
+    def __iter__(self) -> Iterator[int]:
+        chain = self.chain(even=False)
+        chain.set_epoch(self._progress.upcoming.epoch)
+        return iter(chain)

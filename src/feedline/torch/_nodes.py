@@ -1,0 +1,158 @@
+"""The plan nodes behind `DataLoader`."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from feedline._plan.chunk import Chunk, Lineage
+from feedline._plan.columns import Objects
+from feedline._plan.keys import fold
+from feedline._plan.node import Binder, Node
+from feedline._plan.source import origins_of, record_keys
+from feedline._plan.stage import OneToOne
+from feedline._plan.stream import Cursor, Item, Run
+from feedline._plan.workspace import Workspace
+from feedline.errors import StateError
+from feedline.torch._fetcher import Fetcher
+from feedline.torch._sampling import Sampling
+
+
+@dataclass(frozen=True, eq=False)
+class Load(OneToOne):
+    """From indices to the collated batch."""
+
+    name = "load"
+    runs_singly = True
+    fetcher: Fetcher
+    seed: int
+    epoch_key: int = 0
+
+    def bind(self, binder: Binder) -> Node:
+        epoch_key = fold(self.seed, binder.setting.epoch)
+        return dataclasses.replace(self, upstream=self.upstream.bind(binder), epoch_key=epoch_key)
+
+    def order_entry(self) -> dict[str, Any]:
+        return {"op": self.name, "seed": self.seed}
+
+    def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
+        batches = []
+        for indices, key in zip(chunk.data.values(space), self.stage_keys(chunk.keys, self.seed).tolist(), strict=True):
+            self.fetcher.begin(self.epoch_key, key)
+            batches.append(self.fetcher.by_index(indices))
+        return chunk.holding(Objects(batches))
+
+
+@dataclass(frozen=True, eq=False)
+class Replayed(Node):
+    """A stream that resumes by replaying. A mark holds the count, a checksum of all so far, and 1 on the last."""
+
+    seed: int
+    rank: int
+    batching: dict[str, Any]
+    epoch: int = dataclasses.field(default=0, kw_only=True)
+
+    def values(self, run: Run) -> Iterator[tuple[Any, int]]:
+        """Each value, with a number that must be the same in a replay."""
+        raise NotImplementedError
+
+    def bind(self, binder: Binder) -> Node:
+        binder.sources.append(self)
+        return dataclasses.replace(self, epoch=binder.setting.epoch)
+
+    def name_record(self, record: int) -> str:
+        return f"batch {record}"
+
+    def path_of(self, record: int) -> None:
+        return None
+
+    def parameters(self) -> dict[str, Any]:
+        return {**self.batching, "seed": self.seed, "rank": self.rank}
+
+    @cached_property
+    def stream_cause(self) -> str | None:
+        return self.name
+
+    @property
+    def stream_width(self) -> int:
+        return 3
+
+    def ends_at(self, cursor: Sequence[int]) -> bool | None:
+        return bool(cursor[2])
+
+    def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
+        checksum, count = 0, -1
+        for count, ((value, witness), last) in enumerate(_with_last(self.values(run))):
+            checksum = fold(checksum, witness) >> 12  # JSON readers keep 53 bits
+            if cursor and count == cursor[0] and checksum != cursor[1]:
+                raise StateError(
+                    "the sampler gives other indices than it did before the checkpoint, so the epoch cannot go on. "
+                    "Build it as before, call its set_epoch if it has one, and seed any generator of its own"
+                )
+            if not cursor or count >= cursor[0]:
+                records = np.array([count])
+                keys = record_keys(lineage.plus(salt=fold(self.rank)).request(records))
+                yield Chunk(Objects([value]), keys, origins_of(0, records)).marked(count, checksum, int(last))
+        if cursor and count < cursor[0]:
+            raise StateError(f"the checkpoint is at batch {cursor[0] + 1} of an epoch that now has {count + 1}")
+
+
+def _with_last(values: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
+    held: list[Any] = []
+    try:
+        for value in values:
+            if held:
+                yield held.pop(), False
+            held.append(value)
+    except Exception:
+        yield from ((value, False) for value in held)
+        raise
+    yield from ((value, True) for value in held)
+
+
+@dataclass(frozen=True, eq=False)
+class SampledIndices(Replayed):
+    name = "sampler"
+    sampling: Sampling
+
+    def values(self, run: Run) -> Iterator[tuple[Any, int]]:
+        return self.sampling.indices(self.seed, self.rank, self.epoch)
+
+
+@dataclass(frozen=True, eq=False)
+class IterableBatches(Replayed):
+    """Each worker iterates its own copy of the data set, and their batches take turns."""
+
+    name = "iterable"
+    fetcher: Fetcher
+    depth: int
+
+    @cached_property
+    def _batches(self) -> Iterator[Any]:
+        return self.fetcher.in_sequence(self.batching["batch_size"], self.batching["drop_last"])
+
+    def serve(self, argument: tuple[int, int]) -> list[Any]:
+        """The worker's next batch, if it has one."""
+        epoch_key = fold(self.seed, self.epoch)
+        self.fetcher.begin(epoch_key, fold(epoch_key, self.rank, *argument))
+        return list(itertools.islice(self._batches, 1))
+
+    def values(self, run: Run) -> Iterator[tuple[Any, int]]:
+        workers = self.batching["num_workers"]
+        if not workers:
+            yield from ((batch, 0) for batch in self._batches)
+            return
+        turns = itertools.product(range(self.depth), range(workers))
+        pending = deque((worker, step, run.call(self, (worker, step), worker)) for step, worker in turns)
+        while pending:
+            worker, step, future = pending.popleft()
+            for batch in run.result(future):
+                pending.append((worker, step + self.depth, run.call(self, (worker, step + self.depth), worker)))
+                yield batch, 0

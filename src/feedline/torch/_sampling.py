@@ -1,0 +1,65 @@
+"""A user's sampler, made to give the same indices again when an epoch is resumed."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any
+
+from feedline._plan.digest import digest
+from feedline._plan.keys import fold
+from feedline._plan.stream import ConsumerOnly
+from feedline.torch._seeding import seeded_globals
+
+
+class Sampling(ConsumerOnly):
+    def __init__(self, index_sampler: Iterable[Any], batched: bool) -> None:
+        self._index_sampler, self._batched = index_sampler, batched
+        self._samplers = [index_sampler, getattr(index_sampler, "sampler", None)]
+        generators: list[Any] = [getattr(sampler, "generator", None) for sampler in self._samplers]
+        self._initial = [
+            (generator, generator.get_state()) for generator in generators if hasattr(generator, "get_state")
+        ]
+        self._passes = 0
+        self.resumed = False
+
+    def set_epoch(self, epoch: int) -> None:
+        for sampler in self._samplers:
+            if sampler is not None and hasattr(sampler, "set_epoch"):
+                sampler.set_epoch(epoch)
+
+    def _has(self, attribute: str) -> bool:
+        return any(hasattr(sampler, attribute) for sampler in self._samplers)
+
+    def indices(self, seed: int, rank: int, epoch: int) -> Iterator[tuple[Any, int]]:
+        # A sampler that divides one draw among the ranks needs them to draw alike; with any other they must differ.
+        key = fold(seed, 0 if self._has("num_replicas") else rank)
+        if self.resumed:
+            self.resumed = False
+            self._catch_up(key, epoch)
+        for indices in self._one_pass(fold(key, epoch)):
+            yield indices, int(digest(indices)[:16], 16)
+
+    def _catch_up(self, key: int, epoch: int) -> None:
+        """Runs a sampler through the earlier epochs, so that a counter or generator of its own is where it was."""
+        if self._has("set_epoch") or not isinstance(self._samplers[1] or self._index_sampler, Sized):
+            return
+        if self._passes > epoch:
+            self._passes = 0
+            for generator, state in self._initial:
+                generator.set_state(state)
+        for earlier in range(self._passes, epoch):
+            with seeded_globals(fold(key, earlier, 0)):
+                deque(self._index_sampler, maxlen=0)
+        self._passes = epoch
+
+    def _one_pass(self, key: int) -> Iterator[Any]:
+        self._passes += 1
+        iterator = None
+        for count in itertools.count():
+            with seeded_globals(fold(key, count)):
+                iterator = iterator or iter(self._index_sampler)
+                taken = list(itertools.islice(iterator, 1))
+            if not taken:
+                return
+            # Some batch samplers fill one list again and again.
+            yield list(taken[0]) if self._batched and isinstance(taken[0], list) else taken[0]

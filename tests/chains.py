@@ -1,0 +1,319 @@
+"""Seeded random chains over every reader and operator, for the tests of the laws.
+
+Between steps an element is {"id": a number, "draw": what the random stages have added, "image": 2x2 pixels}.
+"""
+
+import functools
+import gzip
+import random
+import struct
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from support import run
+
+import feedline as fl
+from feedline import image
+
+RECORDS = 23
+
+
+def pixels(number, side=4):
+    """The id is in every pixel of the first channel; the others show where a crop or flip has been."""
+    picture = np.arange(side * side * 3).astype(np.uint8).reshape(side, side, 3)
+    picture[..., 0] = number
+    return picture
+
+
+def element(number):
+    return {"id": int(number), "draw": 0, "image": pixels(number, 2)}
+
+
+def from_label(record):
+    assert record["image"][0, 0, 0] == record["label"]
+    return element(record["label"])
+
+
+class OwnSource(fl.Source):
+    def __len__(self):
+        return RECORDS
+
+    def read(self, indices):
+        return {"id": indices, "draw": [0] * len(indices), "image": np.stack([pixels(i, 2) for i in indices])}
+
+
+def write_inputs(folder):
+    for number in range(RECORDS):
+        (folder / "tree" / f"{number:02}").mkdir(parents=True)
+        Image.fromarray(pixels(number)).save(folder / "tree" / f"{number:02}" / "a.png")
+    (folder / "list.txt").write_text("".join(f"tree/{number:02}/a.png\t{number}\n" for number in range(RECORDS)))
+    records = [bytes([0, number]) + pixels(number, 32).transpose(2, 0, 1).tobytes() for number in range(RECORDS)]
+    (folder / "cifar.bin").write_bytes(b"".join(records))
+    values = np.arange(RECORDS, dtype=np.uint8)
+    (folder / "images.gz").write_bytes(gzip.compress(struct.pack(">4I", 0x803, RECORDS, 1, 1) + values.tobytes()))
+    (folder / "labels").write_bytes(struct.pack(">2I", 0x801, RECORDS) + values.tobytes())
+    return folder
+
+
+def _pictures(dataset):
+    return dataset.map(image.center_crop(2)).map(from_label)
+
+
+SOURCES = {
+    "from_arrays": lambda _: fl.from_arrays(OwnSource().read(np.arange(RECORDS))),
+    "from_sequence": lambda _: fl.from_sequence([element(number) for number in range(RECORDS)]),
+    "from_windows": lambda _: fl.from_windows(np.arange(RECORDS + 2), 3, stride=1).map(lambda rows: element(rows[0])),
+    "from_generator": lambda _: fl.from_generator(lambda: map(element, range(RECORDS))),
+    "Source": lambda _: fl.Dataset(OwnSource()),
+    "read_image_folder": lambda folder: _pictures(fl.read_image_folder(folder / "tree")),
+    "read_image_list": lambda folder: _pictures(fl.read_image_list(folder / "list.txt")),
+    "read_cifar": lambda folder: _pictures(fl.read_cifar(folder / "cifar.bin")),
+    "read_idx": lambda folder: fl.read_idx(folder / "images.gz", folder / "labels").map(from_label),
+    "read_files": lambda folder: (
+        fl.read_files(folder / "tree").map(image.decode(), field="bytes").map(lambda e: element(e["bytes"][0, 0, 0]))
+    ),
+}
+
+
+@dataclass
+class Step:
+    """`holds(before, after)` says what the operator may do to the list of ids."""
+
+    name: str
+    apply: Callable
+    holds: Callable
+    needs_length: bool = False
+    needs_fixed: bool = False  # refused after anything that varies by epoch
+    varies: bool = False
+    streams: bool = False
+
+
+def same(before, after):
+    return before == after
+
+
+def permuted(before, after):
+    return Counter(before) == Counter(after)
+
+
+def within(before, after):
+    return not Counter(after) - Counter(before)
+
+
+def fail_on_fives(record):
+    if record["id"] % 5 == 0:
+        raise ValueError("a five")
+    return record
+
+
+def fail_on_one(record):
+    if record["id"] == 1:
+        raise ValueError("a one")
+    return record
+
+
+def add_draw(record, rng):
+    return {**record, "draw": record["draw"] + int(rng.integers(2**40))}
+
+
+def others(count, stream):
+    values = [element(100 + number) for number in range(count)]
+    return fl.from_generator(lambda: iter(values)) if stream else fl.from_sequence(values)
+
+
+def _mixed(stop, extra):
+    def holds(before, after):
+        ours, theirs = [n for n in after if n < 200], [n - 200 for n in after if n >= 200]
+        in_order = ours == before[: len(ours)] and theirs == list(range(len(theirs)))
+        ended = [ours == before, len(theirs) == extra]
+        return in_order and (all(ended) if stop == "all" else any(ended))
+
+    return holds
+
+
+def _shifted(dataset, number):
+    return dataset.map(lambda value: value + number, field="id")
+
+
+def steps(rng, scratch):
+    """One of each operator, with random arguments."""
+    seed, count, size = rng.randrange(100), rng.randrange(4, 30), rng.randrange(2, 9)
+    stream, stop = rng.random() < 0.3, rng.choice(["first", "all"])
+    file = scratch / f"{rng.getrandbits(64)}.cache"
+    return [
+        Step("shuffle", lambda ds: ds.shuffle(seed=seed), permuted, needs_length=True, varies=True),
+        Step("fixed shuffle", lambda ds: ds.shuffle(size, seed=seed, reshuffle_each_iteration=False), permuted),
+        Step("windowed shuffle", lambda ds: ds.shuffle(size, seed=seed), permuted, varies=True),
+        Step("repeat", lambda ds: ds.repeat(2), lambda before, after: after[: len(before)] == before),
+        Step("endless", lambda ds: ds.repeat().take(count).map(dict), lambda b, a: a[: len(b)] == b[:count]),
+        Step("take", lambda ds: ds.take(count).map(dict), lambda before, after: after == before[:count]),
+        Step("skip", lambda ds: ds.skip(size - 1), lambda before, after: after == before[size - 1 :]),
+        Step("map", lambda ds: ds.map(lambda draw: draw + 1, field="draw"), same),
+        Step("random_map", lambda ds: ds.random_map(add_draw, seed=seed), same, varies=True),
+        Step(
+            "image",
+            lambda ds: ds.map(image.random_resized_crop(3), image.random_flip(), image.random_crop(2, 1)),
+            same,
+            varies=True,
+        ),
+        Step(
+            "enumerate",
+            lambda ds: ds.enumerate(5).map(lambda pair: {**pair[1], "draw": pair[1]["draw"] + pair[0]}),
+            same,
+        ),
+        Step(
+            "reshape",
+            lambda ds: (
+                ds.rename(id="n")
+                .keep("image", "n", "draw")
+                .as_tuple("n", "draw", "image")
+                .map(lambda row: dict(zip(("id", "draw", "image"), row, strict=True)))
+            ),
+            same,
+        ),
+        Step(
+            "select",
+            lambda ds: ds.select([*range(len(ds))[::-2], 0][: len(ds)]),
+            lambda b, a: a == [*b[::-2], *b[:1]][: len(b)],
+            needs_length=True,
+        ),
+        Step(
+            "select by epoch",
+            lambda ds: ds.select(functools.partial(np.roll, np.arange(len(ds)))),
+            permuted,
+            needs_length=True,
+            varies=True,
+        ),
+        Step(
+            "sample",
+            lambda ds: ds.sample(np.arange(len(ds)) + 1, count=count, seed=seed) if len(ds) else ds,
+            lambda b, a: set(a) <= set(b),
+            needs_length=True,
+            varies=True,
+        ),
+        Step("split", lambda ds: ds.split([0.7, 0.3], seed=seed)[0], within, needs_length=True, needs_fixed=True),
+        Step("shard", lambda ds: ds.shard(2, 1, even=False), lambda before, after: after == before[1::2]),
+        Step(
+            "filter",
+            lambda ds: ds.filter(lambda e: e["id"] % 3),
+            lambda b, a: a == [n for n in b if n % 3],
+            streams=True,
+        ),
+        Step(
+            "flat_map",
+            lambda ds: ds.flat_map(lambda e: [e] * int(e["id"] % 3)),
+            lambda b, a: a == [n for n in b for _ in range(n % 3)],
+            streams=True,
+        ),
+        Step("unbatch", lambda ds: ds.batch(size).unbatch(), same, streams=True),
+        Step(
+            "skip_errors",
+            lambda ds: ds.map(fail_on_fives).skip_errors(1000),
+            lambda b, a: a == [n for n in b if n % 5],
+            streams=True,
+        ),
+        Step(
+            "replace",
+            lambda ds: ds.map(fail_on_one).skip_errors(1000, replace=True),
+            lambda b, a: 1 not in a and all(x in (1, y) for x, y in zip(b, a, strict=True)),
+            needs_length=True,
+        ),
+        Step("cache", lambda ds: ds.cache(), same, needs_fixed=True),
+        Step("cache file", lambda ds: ds.cache(file), same, needs_fixed=True),
+        Step(
+            "concat",
+            lambda ds: fl.concat(ds, others(size, stream)),
+            lambda b, a: a == [*b, *range(100, 100 + size)],
+            streams=stream,
+        ),
+        Step(
+            "zip",
+            lambda ds: fl.zip(ds, ds.keep("draw").rename(draw="other"), merge=True).keep("id", "draw", "image"),
+            same,
+        ),
+        Step(
+            "mix",
+            lambda ds: fl.mix(
+                [ds.map(lambda n: n % 200, field="id"), _shifted(others(size, stream), 100)],
+                [3, 1],
+                seed=seed,
+                stop=stop,
+            ),
+            lambda b, a: _mixed(stop, size)([n % 200 for n in b], a),
+            varies=True,
+            streams=stream,
+        ),
+        Step("prefetch", lambda ds: ds.prefetch(workers=2), same),
+    ]
+
+
+STEP_NAMES = [step.name for step in steps(random.Random(0), Path())]
+CHAINS = 4 * len(STEP_NAMES)
+_NO_SPLIT_AFTER = {"repeat", "endless", "shard"}
+
+
+class Chain:
+    """Chain number n starts with source n and holds operator n, counting round, so that all are covered."""
+
+    def __init__(self, number, inputs, scratch):
+        rng = random.Random(number)
+        self.inputs, self.steps = inputs, []
+        required = STEP_NAMES[number % len(STEP_NAMES)]
+        self.source = list(SOURCES)[(number + number // len(STEP_NAMES)) % len(SOURCES)]
+        if self.source == "from_generator" and not self._allows(self._named(required, rng, scratch)):
+            self.source = "from_sequence"
+        for _ in range(rng.randrange(3)):
+            self._add_random(rng, scratch)
+        step = self._named(required, rng, scratch)
+        while not self._allows(step):
+            self.steps.pop()
+        self.steps.append(step)
+        for _ in range(rng.randrange(3)):
+            self._add_random(rng, scratch)
+        self.batch_size = rng.randrange(2, 8)
+
+    @staticmethod
+    def _named(name, rng, scratch):
+        return next(step for step in steps(rng, scratch) if step.name == name)
+
+    def _add_random(self, rng, scratch):
+        self.steps.append(rng.choice([step for step in steps(rng, scratch) if self._allows(step)]))
+
+    @property
+    def is_stream(self):
+        return self.source == "from_generator" or any(step.streams for step in self.steps)
+
+    @property
+    def names(self):
+        return {step.name for step in self.steps}
+
+    def _allows(self, step):
+        return not (
+            (step.needs_length and self.is_stream)
+            or (step.needs_fixed and any(earlier.varies for earlier in self.steps))
+            or (step.name == "split" and self.names & _NO_SPLIT_AFTER)
+            or (step.name == "cache file" and "shard" in self.names)
+            or (step.name == "skip_errors" and "unbatch" in self.names)
+        )
+
+    def build(self, steps=None):
+        dataset = SOURCES[self.source](self.inputs)
+        for step in self.steps[:steps]:
+            dataset = step.apply(dataset)
+        return dataset
+
+    def __repr__(self):
+        return " > ".join([self.source, *(step.name for step in self.steps)])
+
+
+def ids(dataset):
+    return [record["id"] for record in run(dataset)]
+
+
+def samples(batches):
+    """The rows of batches that `run` has made plain."""
+    return [dict(zip(batch, row, strict=True)) for batch in batches for row in zip(*batch.values(), strict=True)]

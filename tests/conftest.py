@@ -1,0 +1,43 @@
+import gc
+
+import cloudpickle
+import pytest
+from chains import CHAINS, STEP_NAMES, Chain, write_inputs
+from support import children, eventually, our_threads
+
+
+@pytest.fixture(autouse=True)
+def _nothing_left_behind(monkeypatch):
+    """Law 7 holds after every test."""
+    for name in ("RANK", "WORLD_SIZE"):
+        monkeypatch.delenv(name, raising=False)
+    before = set(children())
+    yield
+
+    def clean():
+        return not our_threads() and set(children()) <= before
+
+    assert clean() or eventually(lambda: gc.collect() is not None and clean(), 10)
+
+
+@pytest.fixture(scope="session")
+def inputs(tmp_path_factory):
+    return write_inputs(tmp_path_factory.mktemp("inputs"))
+
+
+@pytest.fixture(params=range(CHAINS))
+def chain(request, inputs, tmp_path):
+    return Chain(request.param, inputs, tmp_path)
+
+
+def pytest_collection_modifyitems(items):
+    """Starting processes is slow, so they run only the first round of chains, which has every operator."""
+
+    def wanted(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return parameters.get("executor") != "processes" or parameters.get("chain", 0) < len(STEP_NAMES)
+
+    items[:] = filter(wanted, items)
+    # Workers then get a test's functions as they get a notebook's, and need not import pytest and torch to find them.
+    for module in {item.module for item in items}:
+        cloudpickle.register_pickle_by_value(module)

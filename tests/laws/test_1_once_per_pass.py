@@ -1,0 +1,87 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from chains import CHAINS, RECORDS, SOURCES, STEP_NAMES, Chain, ids
+from support import flat, numbers, run
+
+import feedline as fl
+
+
+def test_the_chains_cover_every_reader_and_operator(inputs, tmp_path):
+    chains = [Chain(number, inputs, tmp_path) for number in range(CHAINS)]
+    assert {chain.source for chain in chains} == set(SOURCES)
+    assert set().union(*(chain.names for chain in chains)) == set(STEP_NAMES)
+    starters = {name for name in fl.__all__ if name.startswith(("read_", "from_"))}
+    assert starters <= set(SOURCES)
+
+
+@pytest.mark.parametrize("epoch", [0, 3])
+def test_each_operator_does_only_what_it_says(chain, epoch):
+    def ids_after(steps):
+        dataset = chain.build(steps)
+        dataset.set_epoch(epoch)
+        return ids(dataset)
+
+    before = ids_after(0)
+    assert before == list(range(RECORDS))
+    for number, step in enumerate(chain.steps, 1):
+        after = ids_after(number)
+        assert step.holds(before, after), (step.name, before, after)
+        before = after
+
+
+def test_length_and_indexing_agree_with_iterating(chain):
+    dataset = chain.build().batch(chain.batch_size)
+    if chain.is_stream:
+        with pytest.raises(TypeError, match="makes a stream"):
+            len(dataset)
+    else:
+        by_index = run(dataset[index] for index in range(len(dataset)))
+        assert by_index == run(dataset)
+
+
+@pytest.mark.parametrize("buffer_size", [None, 7, 200])
+def test_each_pass_has_every_sample_in_a_new_order(buffer_size):
+    dataset = numbers(1001).shuffle(buffer_size).repeat(2).repeat(2).batch(1001)
+    passes = run(dataset) + run(dataset)
+    assert all(sorted(one) == list(range(1001)) for one in passes)
+    assert len(set(map(tuple, passes))) == 8
+
+
+def test_a_fixed_shuffle_keeps_its_order_but_not_its_augmentation():
+    dataset = numbers(50).shuffle(reshuffle_each_iteration=False).random_map(lambda n, rng: (n, rng.random()))
+    first, second = run(dataset), run(dataset)
+    assert [n for n, _ in first] == [n for n, _ in second] != list(range(50))
+    assert not {draw for _, draw in first} & {draw for _, draw in second}
+
+
+def test_no_two_uses_of_a_record_share_an_augmentation():
+    drawn = numbers(5).random_map(lambda _, rng: rng.random())
+    uses = fl.concat(drawn, drawn.select([0, 0, 1, 0]), drawn.sample([1] * 5, count=20), drawn).repeat(2)
+    draws = run(uses) + run(uses)
+    assert len(set(draws)) == len(draws) == 136
+    assert len(set(flat(run(fl.zip(drawn, drawn))))) == 10
+
+
+def test_the_parts_of_one_shuffle_do_not_overlap_whatever_follows():
+    shuffled = numbers(100).shuffle(seed=3)
+    assert sorted(run(fl.concat(shuffled.take(30).shuffle(seed=4), shuffled.skip(30)))) == list(range(100))
+
+
+def test_a_shuffle_is_uniform():
+    orders = Counter(map(tuple, run(numbers(4).shuffle().repeat(4800).batch(4))))
+    chi_squared = sum((count - 200) ** 2 / 200 for count in orders.values())
+    assert len(orders) == 24
+    assert chi_squared < 50  # exceeded once in a thousand, with 23 degrees of freedom
+
+
+@pytest.mark.parametrize("source", [fl.from_arrays, fl.from_sequence])
+def test_a_function_that_works_in_place_does_not_change_the_source(source):
+    def double(record):
+        record["x"] *= 2
+        return record
+
+    data = {"x": np.ones((4, 2))} if source is fl.from_arrays else [{"x": np.ones(2)} for _ in range(4)]
+    for dataset in (source(data).map(double), source(data).cache().map(double)):
+        assert run(dataset) == run(dataset) == [{"x": [2, 2]}] * 4

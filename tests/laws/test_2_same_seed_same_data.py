@@ -1,0 +1,54 @@
+import random
+
+import numpy as np
+import pytest
+from chains import samples
+from support import numbers, run
+
+from feedline import image
+
+
+@pytest.mark.parametrize("executor", ["threads", "processes"])
+def test_executors_and_worker_counts_give_the_same_data_and_states(chain, executor):
+    def two_epochs(**prefetch):
+        dataset = chain.build().batch(chain.batch_size)
+        with dataset.prefetch(**prefetch) if prefetch else dataset as dataset:
+            return [(run([batch]), dataset.state_dict()) for _ in range(2) for batch in dataset]
+
+    inline = two_epochs()
+    random.seed(1)
+    np.random.seed(1)
+    assert two_epochs(workers=1, executor=executor) == inline
+    assert two_epochs(workers=3, buffer_size=3, executor=executor) == inline
+
+
+def test_batch_size_changes_nothing(chain):
+    unbatched = run(chain.build())
+    for size in (1, chain.batch_size, 64):
+        assert samples(run(chain.build().batch(size))) == unbatched
+
+
+def test_rank_count_changes_nothing(chain):
+    whole = run(chain.build())
+    for rank in range(3):
+        assert run(chain.build().shard(3, rank, even=False)) == whole[rank::3]
+
+
+def test_the_seed_reaches_augmentations_on_either_side_of_shuffle():
+    def draws(dataset):
+        return dict(run(dataset))
+
+    def draw(number, rng):
+        return number, rng.random()
+
+    before, after = numbers(9).random_map(draw).shuffle(seed=1), numbers(9).shuffle(seed=1).random_map(draw)
+    first = draws(before)
+    assert first == draws(after)
+    assert not set(first.values()) & set(draws(numbers(9).shuffle(seed=2).random_map(draw)).values())
+    assert not set(first.values()) & set(draws(numbers(9).shuffle(seed=1).random_map(draw, seed=1)).values())
+
+
+def test_stages_that_are_not_random_do_not_move_the_draws():
+    pictures = numbers(20).map(lambda n: np.arange(48, dtype=np.uint8).reshape(4, 4, 3) + np.uint8(n))
+    expected = run(pictures.map(image.random_crop(2), image.random_flip()))
+    assert run(pictures.cache().map(image.random_crop(2)).map(np.copy).prefetch().map(image.random_flip())) == expected
