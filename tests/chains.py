@@ -220,6 +220,7 @@ def steps(rng, scratch):
             "replace",
             lambda ds: ds.map(fail_on_one).skip_errors(1000, replace=True),
             lambda b, a: 1 not in a and all(x in (1, y) for x, y in zip(b, a, strict=True)),
+            varies=True,
             needs_length=True,
         ),
         Step("cache", lambda ds: ds.cache(), same, needs_fixed=True),

@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import sys
 
 import numpy as np
@@ -129,4 +130,4 @@ def test_finding_the_failure_does_not_apply_a_function_twice():
 def test_a_worker_process_reports_where_it_failed():
     _, error = until_error(numbers(3).map(lambda _: os.stat("/no/such")).prefetch(executor="processes"), OSError)
     assert (type(error), error.filename, error.errno) == (FileNotFoundError, "/no/such", 2)
-    assert "test_6_errors_arrive_in_order.py" in notes(error)
+    assert re.search(r"raised in a worker process.*line \d+, in <lambda>", notes(error), re.DOTALL)

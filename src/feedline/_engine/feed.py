@@ -49,8 +49,9 @@ class Feed:
         run = EpochRun(executor, program.prefetch)
 
         def produce() -> Generator[Chunk, None, None]:
-            executor.plan.root.prepare(run)
-            yield from chunks_from(run, executor, start, count)
+            with contextlib.closing(run):
+                executor.plan.root.prepare(run)
+                yield from chunks_from(run, executor, start, count)
 
         self._source = produce()
         self.chunks: Iterator[Chunk] = self._source

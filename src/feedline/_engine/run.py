@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
+import weakref
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -28,6 +29,7 @@ class EpochRun:
         self._buffer_size, self._timeout = (prefetch.buffer_size, prefetch.timeout) if prefetch else (-1, None)
         self.runs_ahead = prefetch is not None and not prefetch.sequence_in_consumer
         self._replaced: Counter[int] = Counter()
+        self._opened: weakref.WeakSet[Generator[Item, None, None]] = weakref.WeakSet()
         self._pacers: dict[Node, Pacer] = {}
         self.space, self.remote = executor.space, executor.remote
         self.grain = next((node.size for node in self._plan.nodes if isinstance(node, Batch)), 1)
@@ -60,9 +62,9 @@ class EpochRun:
                 positions = range(anchor[0] if anchor else 0, base.extent.length if stop is None else stop)
                 results = self._in_order(node, lineage, iter([positions]))
             elif all(stage.cheap for stage in stages):
-                results = self._here(stages, base.open(self, lineage, anchor))
+                results = self._here(stages, self._open(base, lineage, anchor))
             else:
-                results = self._in_order(node, lineage, _guarded(base.open(self, lineage, anchor)))
+                results = self._in_order(node, lineage, self._open(base, lineage, anchor))
             if cursor is not None and len(cursor) > base.cursor_width:
                 results = _from_child(results, cursor, base.cursor_width)
             for result in results:
@@ -73,6 +75,15 @@ class EpochRun:
                     yield result
         except Exception as error:
             yield Failure(error, fatal=True)
+
+    def _open(self, node: Node, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
+        self._opened.add(items := _guarded(node.open(self, lineage, cursor)))
+        return items
+
+    def close(self) -> None:
+        """Closes the streams that are still open, which a traceback may otherwise keep for long."""
+        for items in list(self._opened):
+            items.close()
 
     def _here(self, stages: Sequence[Stage], items: Iterator[Item]) -> Iterator[Result]:
         for item in items:
@@ -157,7 +168,7 @@ def _unpack(outcome: Outcome, pacer: Pacer) -> list[Result]:
     return outcome.results
 
 
-def _guarded(items: Iterator[Item]) -> Iterator[Item]:
+def _guarded(items: Iterator[Item]) -> Generator[Item, None, None]:
     """Puts an exception in line behind the elements that came before it."""
     try:
         yield from items

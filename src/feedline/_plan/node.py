@@ -134,8 +134,12 @@ class Node:
 
     @property
     def is_random(self) -> bool:
-        """Whether this node alone makes one epoch differ from the next."""
         return False
+
+    @property
+    def varies(self) -> bool:
+        """Whether this node alone makes one epoch differ from the next."""
+        return self.is_random
 
     @property
     def ranks(self) -> int:

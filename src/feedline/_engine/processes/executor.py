@@ -8,6 +8,7 @@ from feedline._engine.compile import Plan, Program
 from feedline._engine.executor import Executor
 from feedline._engine.processes.crew import Crew, Shipment, Ticket
 from feedline._engine.tasks import Task
+from feedline._plan.workspace import Stopped
 
 
 class Berth:
@@ -43,7 +44,7 @@ class ProcessExecutor(Executor):
         assert program.prefetch is not None
         self.depth = 2 * workers
         self._program, self._prefetch, self._berth = program, program.prefetch, berth
-        self._setting = Shipment(plan.setting)
+        self._setting: Shipment | None = Shipment(plan.setting)
         self._crew = berth.take(workers)
         if self._prefetch.persistent is False or self._crew.chain is not program.chain:
             self._crew.chain = program.chain
@@ -65,15 +66,17 @@ class ProcessExecutor(Executor):
         return self._crew.plan
 
     def submit(self, task: Task, worker: int | None = None) -> Future[Any]:
-        self.space.check()
+        if (setting := self._setting) is None:
+            raise Stopped
         hands = self._crew.hands
         hand = min(hands, key=lambda hand: hand.load) if worker is None else hands[worker]
         future: Future[Any] = Future()
-        hand.put(Ticket(task, future, self._shipped_plan(), self._setting, self.space.pool))
+        hand.put(Ticket(task, future, self._shipped_plan(), setting, self.space.pool))
         return future
 
     def close(self, finished: bool, wait: bool) -> None:
         super().close(finished, wait)
+        self._setting = None
         healthy = all(hand.process.poll() is None for hand in self._crew.hands)
         if healthy and (finished or self._prefetch.persistent):
             self._berth.leave(self._crew)

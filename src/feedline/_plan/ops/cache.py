@@ -25,7 +25,7 @@ _ROWS_PER_READ = 64
 def cache_node(upstream: Node, path: str | None, version: str | int | None) -> Node:
     require_finite(upstream, "cache")
     for node in upstream.walk():
-        if node.is_random:
+        if node.varies:
             raise ValueError(
                 f"cache cannot follow {node.label()}, which differs from epoch to epoch and would be frozen; "
                 "put cache before it"

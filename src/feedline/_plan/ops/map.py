@@ -152,7 +152,7 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
             node = TransformMap(node, field, into, transform)
         else:
             _checks.function("each argument of map", transform)
-            if getattr(transform, "__module__", "").startswith("feedline.image"):
+            if str(getattr(transform, "__module__", "")).startswith("feedline.image"):
                 raise TypeError(f"call it to make the transform: image.{transform.__name__}(...)")
             node = Map(node, field, into, transform)
         if into is not None:

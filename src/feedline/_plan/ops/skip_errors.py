@@ -72,6 +72,10 @@ class ReplaceErrors(OneToOne):
     def label(self) -> str:
         return f"skip_errors(limit={self.limit}, replace=True)"
 
+    @property
+    def varies(self) -> bool:
+        return True
+
     def spec(self, probe: Probe) -> Any:
         return _spec_despite_errors(self, probe)
 

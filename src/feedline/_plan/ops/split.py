@@ -50,7 +50,7 @@ class Split(Reorder):
 def check_splittable(node: Node) -> None:
     require_indexed(node, "split")
     for above in node.walk():
-        if above.name in _REFUSED_AFTER or (isinstance(above, Reorder) and above.is_random):
+        if above.name in _REFUSED_AFTER or (above.varies and (isinstance(above, Reorder) or not above.is_random)):
             raise ValueError(
                 f"split cannot follow {above.name}: its parts would overlap or change between epochs. "
                 f"Split first, then {above.name} the parts"
