@@ -28,7 +28,7 @@ def read(folder, text, encoding="utf-8"):
         "\n\nmy pics/a.png\t7\t\t\n \t\n my pics/é 2.png \t -1 \n\n",
         "my pics\\a.png\t007\r.\\my pics\\é 2.png\t-1\r",
         '"my pics/a.png"\t"7"\n.../my pics/é 2.png\t-1\n',
-        "{folder}/my pics/a.png\t+7\n{folder}/my pics/é 2.png\t-1\n",
+        "{folder}/my pics/a.png\t+7.0\n{folder}/my pics/é 2.png\t-1\n",
     ],
 )
 def test_lists_as_people_save_them(folder, text):

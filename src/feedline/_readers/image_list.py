@@ -17,7 +17,7 @@ from feedline.dataset import Dataset
 from feedline.errors import DataError
 from feedline.image._decode import decoding_of
 
-_LABEL = re.compile(r"[+-]?[0-9]{1,18}")
+_LABEL = re.compile(r"([+-]?[0-9]{1,18})(\.0*)?")
 
 
 class _ListedPictures(PictureFiles):
@@ -73,10 +73,10 @@ def rows_of(map_file: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def label_in(map_file: str, line: int, text: str) -> int:
-    if not _LABEL.fullmatch(text):
-        hint = "; the file must have no header" if line == 1 else ""
+    if not (match := _LABEL.fullmatch(text)):
+        hint = "; the file must have no header" if line == 1 and text.isidentifier() else ""
         raise line_error(map_file, line, f"the label {text[:80]!r} is not an integer{hint}")
-    return int(text)
+    return int(match[1])
 
 
 def read_image_list(map_file: PathLike, *, with_path: bool = False, **decode_options: Any) -> Dataset:
