@@ -12,13 +12,18 @@ nanobind_add_module(_native NOMINSIZE
   native/module.cpp
   native/gather.cpp
   native/permute.cpp
+  native/ctf/bindings.cpp
+  native/ctf/index.cpp
+  native/ctf/parse.cpp
   native/image/bindings.cpp
+  native/image/color.cpp
   native/image/file.cpp
   native/image/filter.cpp
   native/image/geometry.cpp
   native/image/job.cpp
   native/image/kernels_avx2.cpp
   native/image/kernels_portable.cpp
+  native/image/opencv.cpp
   native/image/orientation.cpp
   native/image/render.cpp
 )

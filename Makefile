@@ -4,7 +4,7 @@ BENCH_VENV ?= .venv-bench
 BIN := $(VENV)/bin
 CXX_SOURCES := $(shell find native -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test lint format bench peers
+.PHONY: demo test lint format fuzz bench peers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
@@ -22,6 +22,15 @@ format: $(VENV)/.test
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+# Needs clang with its sanitizer runtimes (on Debian: clang and libclang-rt-dev).
+FUZZ_SECONDS ?= 60
+fuzz:
+	mkdir -p build/fuzz/ctf
+	clang++ -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Inative \
+		native/fuzz/ctf.cpp native/ctf/index.cpp native/ctf/parse.cpp -o build/fuzz/fuzz_ctf
+	build/fuzz/fuzz_ctf -max_total_time=$(FUZZ_SECONDS) -max_len=512 -artifact_prefix=build/fuzz/ \
+		build/fuzz/ctf tests/cntk/cases/ctf
 
 # The benchmarks have an environment of their own, because torchvision needs another torch than the tests.
 bench:

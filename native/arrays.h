@@ -18,6 +18,8 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw nb::value_error(message);
 }
 
+inline bool within(size_t start, size_t count, size_t size) { return start <= size && count <= size - start; }
+
 inline void require_in_range(const Indices& indices, size_t size) {
   for (size_t i = 0; i < indices.size(); ++i) {
     if (static_cast<size_t>(indices.data()[i]) >= size) throw nb::index_error("an index is out of range");

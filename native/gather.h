@@ -9,4 +9,7 @@ namespace feedline {
 void gather(const uint8_t* rows, ptrdiff_t stride, size_t row_bytes, const int64_t* indices, size_t count,
             uint8_t* out);
 
+void gather_runs(const uint8_t* items, size_t item_bytes, const int64_t* starts, const int64_t* counts, size_t runs,
+                 uint8_t* out);
+
 }  // namespace feedline

@@ -1,5 +1,6 @@
 // feedline._native. Its Python signatures are in src/feedline/_native.pyi.
 #include "arrays.h"
+#include "ctf/bindings.h"
 #include "gather.h"
 #include "image/bindings.h"
 #include "permute.h"
@@ -44,5 +45,18 @@ NB_MODULE(_native, module) {
                gather(rows.data(), rows.stride(0), row_bytes, indices.data(), indices.size(), out.data());
              });
 
+  module.def("gather_runs", [](Vector<const uint8_t> items, size_t item_bytes, Indices starts, Indices counts,
+                               Vector<uint8_t> out) {
+    require(starts.size() == counts.size() && item_bytes, "the sizes differ");
+    size_t total = 0;
+    for (size_t i = 0; i < starts.size(); total += counts.data()[i++]) {
+      require(within(starts.data()[i], counts.data()[i], items.size() / item_bytes), "a run is out of range");
+    }
+    require(total * item_bytes == out.size(), "the sizes differ");
+    nb::gil_scoped_release released;
+    gather_runs(items.data(), item_bytes, starts.data(), counts.data(), starts.size(), out.data());
+  });
+
+  bind_ctf(module);
   bind_images(module);
 }

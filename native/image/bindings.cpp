@@ -7,6 +7,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "image/color.h"
 #include "image/job.h"
 
 namespace feedline {
@@ -15,7 +16,7 @@ namespace {
 template <size_t kDimensions>
 using Pixels = nb::ndarray<const uint8_t, nb::ndim<kDimensions>, nb::c_contig, nb::device::cpu>;
 using Keys = nb::ndarray<const uint64_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
-using StepTuple = std::tuple<Step::Kind, int64_t, int64_t, std::array<double, 4>>;
+using StepTuple = std::tuple<Step::Kind, int64_t, int64_t, std::vector<double>>;
 using StopTuple = std::optional<std::tuple<size_t, Problem::Kind, std::string>>;
 
 // The picture in the last three dimensions.
@@ -88,21 +89,32 @@ struct BoundJob : Job {
 };
 
 void construct(BoundJob* memory, const std::vector<StepTuple>& steps, int decoded_channels, bool exif, bool exact,
-               int64_t max_pixels, int64_t max_file_bytes, bool avx2) {
+               bool floats, int64_t max_pixels, int64_t max_file_bytes, bool avx2) {
   require(!avx2 || avx2_kernels(), "this CPU lacks AVX2");
   Program& program = (new (memory) BoundJob)->program;
-  program = {{},    {},         decoded_channels, exif,
-             exact, max_pixels, max_file_bytes,   avx2 ? avx2_kernels() : &kPortableKernels};
-  for (const auto& [kind, height, width, arguments] : steps)
-    program.steps.push_back({kind, {width, height}, arguments});
+  program = {{},
+             {},
+             decoded_channels,
+             exif,
+             exact,
+             floats,
+             max_pixels,
+             max_file_bytes,
+             avx2 ? avx2_kernels() : &kPortableKernels};
+  for (const auto& [kind, height, width, arguments] : steps) {
+    Step& step = program.steps.emplace_back(Step{kind, {width, height}, {}});
+    require(arguments.size() <= step.arguments.size(), "a step has too many arguments");
+    std::copy(arguments.begin(), arguments.end(), step.arguments.begin());
+  }
 }
 
-void set_normalization(BoundJob& job, std::vector<float> scale, std::vector<float> shift, nb::bytes table,
-                       bool planar) {
+void set_normalization(BoundJob& job, std::vector<float> scale, std::vector<float> shift, nb::bytes table, bool planar,
+                       bool reversed) {
   const size_t item_bytes = scale.empty() ? 0 : table.size() / (256 * scale.size());
   require(shift.size() == scale.size() && (item_bytes == 2 || item_bytes == 4), "the table does not fit");
   const std::string_view items = text_of(table);
-  job.program.normalization = {scale, shift, {items.begin(), items.end()}, static_cast<int>(item_bytes), planar};
+  job.program.normalization = {
+      scale, shift, {items.begin(), items.end()}, static_cast<int>(item_bytes), planar, planar && reversed};
 }
 
 StopTuple as_tuple(const std::optional<Hand::Stop>& stop) {
@@ -126,7 +138,19 @@ void bind_images(nb::module_& module) {
       .value("CENTER_CROP", Step::kCenterCrop)
       .value("RANDOM_CROP", Step::kRandomCrop)
       .value("RANDOM_RESIZED_CROP", Step::kRandomResizedCrop)
-      .value("RANDOM_FLIP", Step::kRandomFlip);
+      .value("RANDOM_FLIP", Step::kRandomFlip)
+      .value("CNTK_CROP", Step::kCntkCrop)
+      .value("CNTK_SCALE", Step::kCntkScale);
+
+  module.def("jitter_color", [](nb::ndarray<float, nb::ndim<4>, nb::c_contig, nb::device::cpu> batch,
+                                std::array<double, 3> radii, Vector<const uint64_t> keys) {
+    require(keys.size() == batch.shape(0), "the keys do not fit");
+    const size_t channels = batch.shape(1), plane = batch.shape(2) * batch.shape(3);
+    nb::gil_scoped_release released;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      jitter_color(batch.data() + i * channels * plane, channels, plane, radii, keys.data()[i]);
+    }
+  });
 
   nb::enum_<Problem::Kind>(module, "Problem")
       .value("NOT_NATIVE", Problem::kNotNative)
@@ -135,7 +159,7 @@ void bind_images(nb::module_& module) {
 
   using nb::literals::operator""_a;
   nb::class_<BoundJob>(module, "ImageJob")
-      .def("__init__", construct, "steps"_a, "decoded_channels"_a, "exif"_a, "exact"_a, "max_pixels"_a,
+      .def("__init__", construct, "steps"_a, "decoded_channels"_a, "exif"_a, "exact"_a, "floats"_a, "max_pixels"_a,
            "max_file_bytes"_a, "avx2"_a)
       .def("set_normalization", set_normalization)
       .def("add_files", &BoundJob::add_files)

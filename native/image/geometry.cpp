@@ -24,6 +24,10 @@ namespace {
 // Halves go to the even neighbour, as in Python, so that boxes agree with torchvision's.
 int64_t rounded(double value) { return std::llrint(std::min(value, 1e15)); }
 
+int64_t half_up(double value) { return std::max<int64_t>(1, rounded(std::floor(value + 0.5))); }
+
+constexpr int kTries = 10;  // for a random box that fits
+
 class Planner {
  public:
   Planner(Size stored, int orientation) {
@@ -33,8 +37,13 @@ class Planner {
     if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) window().y.flip();
   }
 
-  void apply(const Step& step, Random random) {
+  void apply(const Step& step, uint64_t key) {
+    Random random(key);
     switch (step.kind) {
+      case Step::kCntkCrop:
+        return cntk_crop(step, random, key);
+      case Step::kCntkScale:
+        return cntk_scale(step);
       case Step::kResize:
         return resize(step.size);
       case Step::kResizeShorter:
@@ -62,8 +71,11 @@ class Planner {
   }
 
   void resize(Size size) {
+    if (!(size == window().size())) resample(size);
+  }
+
+  void resample(Size size) {
     const Size current = window().size();
-    if (size == current) return;
     if (passes.back().after || window().padded()) passes.push_back({Window(current)});
     passes.back().scaled = size;
     passes.back().after = Window(size);
@@ -103,8 +115,8 @@ class Planner {
   }
 
   void random_area_crop(const Step& step, Random& random) {
-    constexpr int kTries = 10;
-    const auto [least_area, most_area, least_ratio, most_ratio] = step.arguments;
+    const double least_area = step.arguments[0], most_area = step.arguments[1];
+    const double least_ratio = step.arguments[2], most_ratio = step.arguments[3];
     const Size whole = window().size();
     for (int attempt = 0; attempt < kTries; ++attempt) {
       const double area = random.uniform(least_area, most_area) * whole.width * whole.height;
@@ -120,13 +132,69 @@ class Planner {
     if (ratio > most_ratio) box.width = std::max<int64_t>(1, rounded(whole.height * most_ratio));
     crop((whole.width - box.width) / 2, (whole.height - box.height) / 2, box);
   }
+
+  Size cntk_box(const Step& step, Random& random) {
+    const Size whole = window().size();
+    if (step.size.width) return {std::min(step.size.width, whole.width), std::min(step.size.height, whole.height)};
+    const auto draw = [&](int first) { return random.uniform(step.arguments[first], step.arguments[first + 1]); };
+    for (int attempt = 0; attempt < kTries; ++attempt) {
+      Size box = whole;
+      if (step.arguments[1]) box.width = box.height = half_up(std::min(whole.width, whole.height) * draw(0));
+      if (step.arguments[3]) box.width = box.height = half_up(std::sqrt(whole.width * whole.height * draw(2)));
+      if (const double aspect = draw(4); aspect != 1) {
+        const double area = static_cast<double>(box.width) * box.height;
+        box = {rounded(std::floor(std::sqrt(area * aspect))), rounded(std::floor(std::sqrt(area / aspect)))};
+        if (random.below(2)) std::swap(box.width, box.height);
+      }
+      box = {std::max<int64_t>(box.width, 1), std::max<int64_t>(box.height, 1)};
+      if (box.width <= whole.width && box.height <= whole.height) return box;
+    }
+    return whole;
+  }
+
+  void cntk_crop(const Step& step, Random& random, uint64_t view) {
+    constexpr uint64_t kCentreView = 4, kViewsPerSide = 5;
+    const auto placement = static_cast<Placement>(step.arguments[6]);
+    const Size whole = window().size(), box = cntk_box(step, random);
+    const int64_t right = whole.width - box.width, bottom = whole.height - box.height;
+    const uint64_t corner = placement == Placement::kTenViews ? view % kViewsPerSide : kCentreView;
+    if (placement == Placement::kAnywhere) {
+      crop_anywhere(whole, box, random);
+    } else if (corner == kCentreView) {
+      crop(right / 2, bottom / 2, box);
+    } else {
+      crop(corner % 2 * right, corner / 2 * bottom, box);
+    }
+    if (placement == Placement::kAnywhere ? random.below(2)
+                                          : placement == Placement::kTenViews && view >= kViewsPerSide) {
+      window().x.flip();
+    }
+  }
+
+  void cntk_scale(const Step& step) {
+    const auto fit = static_cast<Fit>(step.arguments[1]);
+    const Size whole = window().size(), target = step.size;
+    if (whole == target) return;
+    Size scaled = target;
+    const double across = static_cast<double>(target.width) / whole.width;
+    const double down = static_cast<double>(target.height) / whole.height;
+    if (fit != Fit::kFill && (across > down) == (fit == Fit::kCrop)) {
+      scaled.height = half_up(static_cast<double>(whole.height) * target.width / whole.width);
+    } else if (fit != Fit::kFill) {
+      scaled.width = half_up(static_cast<double>(whole.width) * target.height / whole.height);
+    }
+    resample(scaled);
+    passes.back().interpolation = static_cast<Interpolation>(step.arguments[0]);
+    passes.back().pad_value = step.arguments[2];
+    crop((scaled.width - target.width) / 2, (scaled.height - target.height) / 2, target);
+  }
 };
 
 }  // namespace
 
 std::vector<Pass> plan_passes(Size stored, int orientation, const std::vector<Step>& steps, const uint64_t* keys) {
   Planner planner(stored, orientation);
-  for (size_t i = 0; i < steps.size(); ++i) planner.apply(steps[i], Random(keys[i]));
+  for (size_t i = 0; i < steps.size(); ++i) planner.apply(steps[i], keys[i]);
   return std::move(planner.passes);
 }
 

@@ -10,13 +10,28 @@
 namespace feedline {
 
 struct Step {
-  enum Kind { kResize, kResizeShorter, kCenterCrop, kRandomCrop, kRandomResizedCrop, kRandomFlip };
+  enum Kind {
+    kResize,
+    kResizeShorter,
+    kCenterCrop,
+    kRandomCrop,
+    kRandomResizedCrop,
+    kRandomFlip,
+    kCntkCrop,
+    kCntkScale
+  };
   Kind kind;
   Size size;
   // kResizeShorter: the shorter side, the longest allowed side or 0. kRandomCrop: left, top, right, bottom padding.
   // kRandomResizedCrop: the ranges of area and of aspect ratio. kRandomFlip: the probability.
-  std::array<double, 4> arguments;
+  // kCntkCrop: the ranges of side, area and aspect ratio, and a Placement; it ignores them if it has a size.
+  // kCntkScale: an Interpolation, a Fit and the value to pad with.
+  std::array<double, 7> arguments;
 };
+
+enum class Interpolation { kAntialiased, kNearest, kLinear, kCubic, kLanczos };
+enum class Placement { kCenter, kAnywhere, kTenViews };  // for the last, the key is the number of the view
+enum class Fit { kFill, kCrop, kPad };
 
 // Index i shows pixel `origin + step * i` of what lies beneath if it is within `filled`, and black otherwise.
 struct Axis {
@@ -43,6 +58,8 @@ struct Pass {
   bool transposed = false;  // before.x runs down the stored picture
   Size scaled{};
   std::optional<Window> after{};
+  Interpolation interpolation = Interpolation::kAntialiased;
+  double pad_value = 0;  // around an OpenCV resize; a negative one repeats the edge
 
   const Window& last() const { return after ? *after : before; }
   Window& last() { return after ? *after : before; }

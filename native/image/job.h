@@ -18,7 +18,7 @@ struct Program {
   std::vector<Step> steps;
   std::optional<Normalization> normalization;
   int decoded_channels = 0;  // 0 leaves all decoding to Python
-  bool exif = true, exact = false;
+  bool exif = true, exact = false, floats = false;
   int64_t max_pixels = 0, max_file_bytes = 0;
   const Kernels* kernels = &kPortableKernels;
 
@@ -51,7 +51,7 @@ class Hand {
     Problem problem;
   };
 
-  explicit Hand(Job& job) : job_(job), renderer_(*job.program.kernels) {}
+  explicit Hand(Job& job) : job_(job), renderer_(*job.program.kernels, job.program.floats) {}
 
   // Takes pictures until none is left or one has a problem.
   std::optional<Stop> work();

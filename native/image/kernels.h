@@ -11,6 +11,7 @@ struct Normalization {
   std::vector<uint8_t> table;  // the results themselves, [channel][value], each `item_bytes` long
   int item_bytes = 0;
   bool planar = false;
+  bool reversed = false;  // the planes are in the opposite order: BGR
 };
 
 struct Kernels {
@@ -20,7 +21,8 @@ struct Kernels {
   void (*resample_across)(const uint8_t* row, int channels, const Filter& filter, uint8_t* out);
   void (*mirror)(const uint8_t* row, int64_t width, int channels, uint8_t* out);
   // `plane` is the distance between channels in a planar `out`, in items.
-  void (*normalize)(const uint8_t* row, int64_t width, int channels, const Normalization& how, size_t plane, void* out);
+  void (*normalize)(const uint8_t* row, int64_t width, int channels, const Normalization& how, ptrdiff_t plane,
+                    void* out);
 };
 
 extern const Kernels kPortableKernels;

@@ -115,7 +115,7 @@ AVX2 void mirror(const uint8_t* row, int64_t width, int channels, uint8_t* out) 
   kPortableKernels.mirror(row, width, channels, out);
 }
 
-AVX2 void normalize(const uint8_t* row, int64_t width, int channels, const Normalization& how, size_t plane,
+AVX2 void normalize(const uint8_t* row, int64_t width, int channels, const Normalization& how, ptrdiff_t plane,
                     void* out) {
   if (channels != 3 || !how.planar || how.item_bytes != 4 || width < 8) {
     return kPortableKernels.normalize(row, width, channels, how, plane, out);

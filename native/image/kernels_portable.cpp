@@ -56,18 +56,18 @@ void mirror(const uint8_t* row, int64_t width, int channels, uint8_t* out) {
 }
 
 template <size_t kItemBytes>
-void look_up(const uint8_t* row, int64_t width, int channels, const Normalization& how, size_t plane, uint8_t* out) {
+void look_up(const uint8_t* row, int64_t width, int channels, const Normalization& how, ptrdiff_t plane, uint8_t* out) {
   const size_t step = (how.planar ? 1 : channels) * kItemBytes;
   for (int channel = 0; channel < channels; ++channel) {
     const uint8_t* table = &how.table[channel * 256 * kItemBytes];
-    uint8_t* item = out + channel * (how.planar ? plane : 1) * kItemBytes;
+    uint8_t* item = out + channel * (how.planar ? plane : 1) * ptrdiff_t{kItemBytes};
     for (int64_t x = 0; x < width; ++x, item += step) {
       std::memcpy(item, table + row[x * channels + channel] * kItemBytes, kItemBytes);
     }
   }
 }
 
-void normalize(const uint8_t* row, int64_t width, int channels, const Normalization& how, size_t plane, void* out) {
+void normalize(const uint8_t* row, int64_t width, int channels, const Normalization& how, ptrdiff_t plane, void* out) {
   (how.item_bytes == 4 ? look_up<4> : look_up<2>)(row, width, channels, how, plane, static_cast<uint8_t*>(out));
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "image/opencv.h"
+
 namespace feedline {
 namespace {
 
@@ -81,7 +83,9 @@ void Renderer::write_rows(const Window& window, const Canvas& canvas, RowAt row_
     }
     if (const Normalization* how = canvas.normalization) {
       uint8_t* out = canvas.data + y * (how->planar ? width : row_bytes) * how->item_bytes;
-      kernels_.normalize(row, width, channels, *how, width * height, out);
+      const ptrdiff_t plane = how->reversed ? -width * height : width * height;
+      if (how->reversed) out -= (channels - 1) * plane * how->item_bytes;
+      kernels_.normalize(row, width, channels, *how, plane, out);
     } else {
       std::memcpy(canvas.data + y * row_bytes, row, row_bytes);
     }
@@ -110,7 +114,17 @@ void Renderer::resample(const Pass& pass, PixelSource& source, const Canvas& can
   });
 }
 
+template <typename Item>
+void Renderer::resize_as_opencv(const Pass& pass, PixelSource& source, const Canvas& canvas) {
+  OpenCvResize<Item> resize(pass);
+  const View view = read_upright(pass, source, resize.inputs(), 1);
+  write_rows(Window(pass.after->size()), canvas, [&](int64_t y) { return resize.row(view, y); });
+}
+
 void Renderer::render(const Pass& pass, PixelSource& source, const Canvas& canvas) {
+  if (pass.interpolation != Interpolation::kAntialiased) {
+    return floats_ ? resize_as_opencv<float>(pass, source, canvas) : resize_as_opencv<uint8_t>(pass, source, canvas);
+  }
   const Window& window = pass.last();
   const bool shows_pixels = window.x.filled.size() && window.y.filled.size();
   if (pass.after && shows_pixels) return resample(pass, source, canvas);

@@ -14,17 +14,21 @@ struct Canvas {
 // Holds one thread's scratch memory.
 class Renderer {
  public:
-  explicit Renderer(const Kernels& kernels) : kernels_(kernels) {}
+  // With `floats`, every four channels of bytes are one of floats.
+  Renderer(const Kernels& kernels, bool floats) : kernels_(kernels), floats_(floats) {}
 
   void render(const Pass& pass, PixelSource& source, const Canvas& canvas);
 
  private:
   View read_upright(const Pass& pass, PixelSource& source, Region wanted, int shrink);
   void resample(const Pass& pass, PixelSource& source, const Canvas& canvas);
+  template <typename Item>
+  void resize_as_opencv(const Pass& pass, PixelSource& source, const Canvas& canvas);
   template <typename RowAt>
   void write_rows(const Window& window, const Canvas& canvas, RowAt row_at);
 
   const Kernels& kernels_;
+  const bool floats_;
   Filter across_, down_;
   Buffer upright_, blended_, resampled_, padded_;
 };

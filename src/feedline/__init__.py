@@ -2,8 +2,10 @@
 
 from feedline import _native, image
 from feedline._plan.source import Source
+from feedline._readers.cbf import read_cbf
 from feedline._readers.cifar import read_cifar
 from feedline._readers.combine import concat, mix, zip
+from feedline._readers.ctf import read_ctf
 from feedline._readers.files import read_files
 from feedline._readers.idx import read_idx
 from feedline._readers.image_folder import read_image_folder
@@ -31,7 +33,9 @@ __all__ = [
     "from_windows",
     "image",
     "mix",
+    "read_cbf",
     "read_cifar",
+    "read_ctf",
     "read_files",
     "read_idx",
     "read_image_folder",

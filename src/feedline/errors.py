@@ -3,7 +3,8 @@
 __all__ = ["DataError", "StateError"]
 
 
-class DataError(ValueError):
+# Both, so that handlers written for CNTK, which raised RuntimeError, still catch it.
+class DataError(ValueError, RuntimeError):
     """Bad data. `path` is the file and `record` the number of the record, from 0, where they are known."""
 
     def __init__(self, message: str, *, path: str | None = None, record: int | None = None) -> None:

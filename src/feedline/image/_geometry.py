@@ -62,7 +62,7 @@ def resize(size: int | Sequence[int], *, max_size: int | None = None) -> Transfo
         return _Geometry("resize", f"{(height, width)}", Step(_native.Step.RESIZE, height, width))
     longest = 0 if max_size is None else _checks.integer("max_size", max_size, least=height, most=MAX_PIXELS)
     arguments = f"{height}, max_size={longest}" if longest else f"{height}"
-    return _Geometry("resize", arguments, Step(_native.Step.RESIZE_SHORTER, arguments=(height, longest, 0, 0)))
+    return _Geometry("resize", arguments, Step(_native.Step.RESIZE_SHORTER, arguments=(height, longest)))
 
 
 def center_crop(size: int | Sequence[int]) -> Transform:
@@ -94,4 +94,4 @@ def random_resized_crop(
 def random_flip(p: float = 0.5) -> Transform:
     """Mirrors left and right with probability `p`."""
     chance = _checks.number("p", p, least=0, most=1)
-    return _Geometry("random_flip", f"p={chance}", Step(_native.Step.RANDOM_FLIP, arguments=(chance, 0, 0, 0)))
+    return _Geometry("random_flip", f"p={chance}", Step(_native.Step.RANDOM_FLIP, arguments=(chance,)))

@@ -25,10 +25,17 @@ class Job:
         self._errors: dict[int, BaseException] = {}
         decoding = recipe.decoding or Decoding("", False, False)
         self._native = native = _native.ImageJob(
-            recipe.steps, decoding.channels or 0, decoding.exif, decoding.exact, MAX_PIXELS, MAX_FILE_BYTES, use_avx2
+            recipe.steps,
+            decoding.channels or 0,
+            decoding.exif,
+            decoding.exact,
+            recipe.floats,
+            MAX_PIXELS,
+            MAX_FILE_BYTES,
+            use_avx2,
         )
         if normalization := recipe.normalization:
-            native.set_normalization(*normalization.tables(channels), normalization.planar)
+            native.set_normalization(*normalization.tables(channels), normalization.planar, normalization.bgr)
         if isinstance(inputs, Paths):
             native.add_files(inputs.paths.prefix, inputs.paths.names, inputs.paths.ends, inputs.indices)
         elif isinstance(inputs, ArrayRows):

@@ -31,13 +31,13 @@ class Step(NamedTuple):
     kind: _native.Step
     height: int = 0
     width: int = 0
-    arguments: Sequence[float] = (0, 0, 0, 0)
+    arguments: Sequence[float] = ()
 
     def size_after(self, size: Size | None) -> Size | None:
         """None if it depends on the picture."""
         if self.kind is _native.Step.RANDOM_FLIP:
             return size
-        return None if self.kind is _native.Step.RESIZE_SHORTER else (self.height, self.width)
+        return None if self.kind in (_native.Step.RESIZE_SHORTER, _native.Step.CNTK_CROP) else (self.height, self.width)
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Normalization:
     std: tuple[float, ...]
     planar: bool
     dtype: np.dtype[Any]
+    bgr: bool = False
 
     @cached_property
     def _tables(self) -> dict[int, tuple[list[float], list[float], bytes]]:
@@ -69,6 +70,7 @@ class Recipe(NamedTuple):
     steps: tuple[Step, ...] = ()
     normalization: Normalization | None = None
     names: tuple[str, ...] = ()
+    floats: bool = False  # every four channels of the input are the bytes of one float
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -25,12 +25,12 @@ def skip_errors_node(upstream: Node, limit: int, replace: bool) -> Node:
     return (ReplaceErrors if replace else DropErrors)(upstream, limit)
 
 
-def report(error: BaseException, count: int, limit: int, action: str) -> None:
-    """Logs the epoch's `count`-th bad sample, or raises if that is one too many."""
+def report(error: BaseException, count: int, limit: int, action: str, owner: str = "skip_errors") -> None:
+    """Logs the `count`-th bad sample, or raises if that is one too many."""
     text = "; ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
     if count > limit:
         path, record = (error.path, error.record) if isinstance(error, DataError) else (None, None)
-        problem = f"skip_errors met more than its limit of {limit} bad samples in one epoch. The last was {text}"
+        problem = f"there are more bad samples than the limit of {limit} that {owner} sets. The last was {text}"
         raise DataError(problem, path=path, record=record) from error
     _log.warning("%s a bad sample (%d of at most %d): %s", action, count, limit, text)
 

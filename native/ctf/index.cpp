@@ -1,0 +1,77 @@
+#include "ctf/index.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace feedline::ctf {
+namespace {
+
+// Counting in bytes lets the compiler use full vectors.
+int64_t count_colons(std::string_view text) {
+  constexpr size_t kBlock = 240;
+  int64_t total = 0;
+  for (size_t start = 0; start < text.size(); start += kBlock) {
+    uint8_t count = 0;
+    for (const char c : text.substr(start, kBlock)) count += c == ':';
+    total += count;
+  }
+  return total;
+}
+
+}  // namespace
+
+void Index::feed(std::string_view text, int64_t offset) {
+  const int64_t end = offset + text.size();
+  const size_t width = streams_.size();
+  while (!text.empty()) {
+    const int64_t line_offset = end - text.size();
+    const std::string_view line = take_line(text), head = head_of(line);
+    const std::optional<int64_t> id = id_in(head);
+    const bool bad_head = !head.empty() && !id;  // it gets a sequence to itself, which fails when it is read
+    ++line_;
+    bool placed = false;
+    const auto place = [&] {
+      if (std::exchange(placed, true)) return;
+      if (!has_ids_ && !bad_head) has_ids_ = id.has_value();
+      const bool by_id = has_ids_.value_or(false);
+      if (by_id && !bad_head && !keys.empty() && (!id || *id == keys.back())) return;
+      keys.push_back(by_id ? id.value_or(-1) : static_cast<int64_t>(keys.size()));
+      offsets.push_back(line_offset);
+      lines.push_back(line_);
+      samples.resize(samples.size() + width);
+      pairs.resize(pairs.size() + width);
+    };
+    if (bad_head || (id && line.find('|') == line.npos)) place();
+    for_each_field(line, [&](std::string_view name, std::string_view values) {
+      place();
+      const size_t stream = stream_named(streams_, name);
+      if (stream == width) return;
+      ++samples[samples.size() - width + stream];
+      if (streams_[stream].sparse) pairs[pairs.size() - width + stream] += count_colons(values);
+    });
+  }
+}
+
+void infer_streams(std::string_view text, std::vector<Stream>& streams, size_t most) {
+  while (!text.empty()) {
+    for_each_field(take_line(text), [&](std::string_view name, std::string_view values) {
+      const size_t number = stream_named(streams, name);
+      if (name.empty() || number >= most) return;
+      if (number == streams.size()) streams.push_back({std::string(name)});
+      Stream& stream = streams[number];
+      if (!stream.dim) stream.sparse = values.find(':') != values.npos || trimmed(values).empty();
+      if (stream.sparse) {
+        for (size_t colon = values.find(':'); colon != values.npos; colon = values.find(':', colon + 1)) {
+          size_t start = colon;
+          while (start && is_digit(values[start - 1])) --start;
+          const int64_t index = id_in(values.substr(start, colon - start)).value_or(0);
+          if (index < INT32_MAX) stream.dim = std::max(stream.dim, index + 1);
+        }
+      } else if (!stream.dim) {
+        for (size_t i = 1; i < values.size(); ++i) stream.dim += is_blank(values[i - 1]) && !is_blank(values[i]);
+      }
+    });
+  }
+}
+
+}  // namespace feedline::ctf

@@ -1,0 +1,24 @@
+// Parses one sequence into room that its entry in the index has sized.
+#pragma once
+
+#include "ctf/syntax.h"
+
+namespace feedline::ctf {
+
+struct Room {
+  float* values;
+  int32_t* indices;    // sparse only: one for each value
+  int32_t* row_sizes;  // sparse only: one for each sample
+  int64_t samples, pairs;
+};
+
+struct Mistake {
+  int64_t line;  // from the sequence's first
+  int stream;    // -1 if it is in none
+  std::string message;
+};
+
+// A NUL must follow `text`, so that loops over digits need not check for its end. Uses the rooms up.
+std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<Stream>& streams, Room* rooms);
+
+}  // namespace feedline::ctf

@@ -1,0 +1,185 @@
+"""CNTK's text format. An index of its sequences is built when it is opened, and they are parsed when they are read."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline import _checks, _native
+from feedline._memory import Bytes
+from feedline._plan.keys import Indices
+from feedline._plan.sequences import Samples, Sequences, starts_of
+from feedline._readers.listing import PathsLike, expand
+from feedline._readers.sequence_files import SequenceFiles, Stream
+from feedline.dataset import Dataset
+from feedline.errors import DataError
+
+MAX_LINE_BYTES = 1 << 28
+MAX_SEQUENCE_BYTES = 1 << 30
+MAX_INFERRED_STREAMS = 256
+KEPT_BYTES = 1 << 30  # what is parsed is kept for later passes, if all of it fits
+_BLOCK_BYTES = 1 << 20
+_NO_PAIRS = np.empty(0, np.int32)
+
+
+def _blocks(path: str) -> Iterator[tuple[Bytes, int]]:
+    """Runs of whole lines, each with its offset. Each is overwritten by the next."""
+    buffer, held = bytearray(_BLOCK_BYTES), 0
+    with open(path, "rb", buffering=0) as file:
+        start = file.read(4)
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise DataError(f"{path} is UTF-16; save it as UTF-8", path=path)
+        offset = file.seek(len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8))
+        while count := file.readinto(memoryview(buffer)[held:]):
+            held += count
+            if whole := buffer.rfind(b"\n", 0, held) + 1:
+                yield np.frombuffer(buffer, np.uint8, whole), offset
+                buffer[: held - whole] = buffer[whole:held]
+                held, offset = held - whole, offset + whole
+            elif held >= MAX_LINE_BYTES:
+                raise DataError(
+                    f"{path} has a line at byte {offset} over the limit of {MAX_LINE_BYTES} bytes", path=path
+                )
+            elif held == len(buffer):
+                buffer = buffer + bytes(held)
+        yield np.frombuffer(buffer, np.uint8, held), offset
+
+
+def infer_streams(paths: Sequence[str]) -> list[Stream]:
+    found: list[tuple[bytes, int, bool]] = []
+    for path in paths:
+        for block, _ in _blocks(path):
+            found = _native.ctf_infer(block, found, MAX_INFERRED_STREAMS + 1)
+        if not 0 < len(found) <= MAX_INFERRED_STREAMS:
+            problem = (
+                f"more than {MAX_INFERRED_STREAMS} fields; pass streams=" if found else "no fields such as '|x 1 2'"
+            )
+            raise DataError(f"{path} has {problem}", path=path)
+    return [Stream(os.fsdecode(field), os.fsdecode(field), max(dim, 1), sparse) for field, dim, sparse in found]
+
+
+def declared_streams(streams: Mapping[str, Any]) -> list[Stream]:
+    """Each value is a `StreamDef`, or the dimension of a dense stream."""
+    if not isinstance(streams, Mapping) or not streams:
+        raise ValueError("streams must map at least one name to a StreamDef, or to the size of a dense stream")
+    declared: list[Stream] = []
+    for name in streams:
+        given = streams[name]
+        about = given if isinstance(given, Mapping) else {"stream_alias": name, "dim": given}
+        field, dim = about.get("stream_alias"), about.get("dim")
+        if not isinstance(field, str) or dim is None:
+            raise ValueError(f"the stream {name!r} needs a field, its name in the file, and a shape")
+        if field in [stream.field for stream in declared]:
+            raise ValueError(f"two streams cannot share the field {field!r}")
+        size = _checks.integer(f"the shape of the stream {name!r}", dim, least=1, most=2**31 - 1)
+        declared.append(Stream(name, field, size, bool(about.get("is_sparse"))))
+    return declared
+
+
+class CtfFile:
+    def __init__(self, path: str, streams: Sequence[Stream], kept_bytes: int = KEPT_BYTES) -> None:
+        self.path, self.streams = path, list(streams)
+        self._fields = [(os.fsencode(stream.field), stream.dim, stream.sparse) for stream in streams]
+        self._stamp = _stamp(os.stat(path))
+        index, end = _native.CtfIndex(self._fields), 0
+        for block, offset in _blocks(path):
+            index.feed(block, offset)
+            end = offset + len(block)
+        offsets, self._lines, self.keys, lengths, pairs = index.finish()
+        if not len(offsets):
+            raise DataError(f"{path} is empty: it has no sequences", path=path)
+        self.offsets = np.append(offsets, end)
+        if (sizes := np.diff(self.offsets)).max() > MAX_SEQUENCE_BYTES:
+            record = int(sizes.argmax())
+            raise self._error(record, 0, -1, f"the sequence is over the limit of {MAX_SEQUENCE_BYTES} bytes")
+        self.lengths, self._pairs = (np.ascontiguousarray(a.reshape(-1, len(streams)).T) for a in (lengths, pairs))
+        self._keeps = sum(map(_parsed_bytes, streams, self.lengths, self._pairs)) <= kept_bytes
+        # The room is only reserved: memory is used as sequences are parsed into it.
+        self._parsed = np.zeros(len(self.keys) * self._keeps, bool)
+        self._kept = self._room_for(slice(None)) if self._keeps else []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Each worker process would keep a copy of everything, so they keep nothing."""
+        return {**vars(self), "_keeps": False, "_kept": [], "_parsed": None}
+
+    def name_record(self, record: int) -> str:
+        return f"line {self._lines[record]} of {self.path}"
+
+    def _error(self, record: int, line: int, stream: int, problem: str) -> DataError:
+        where = f"{self.path}, line {self._lines[record] + line}"
+        if stream >= 0:
+            name, field, _, _ = self.streams[stream]
+            where += f", stream {name!r}" + (f" (field {field!r})" if field != name else "")
+        return DataError(f"{where}: {problem}", path=self.path, record=record)
+
+    def _room_for(self, records: Indices | slice) -> list[Sequences]:
+        room = []
+        for stream, lengths, pairs in zip(self.streams, self.lengths[:, records], self._pairs[:, records], strict=True):
+            rows, count = int(lengths.sum()), int(pairs.sum())
+            samples = (
+                Samples(np.empty((rows, stream.dim), np.float32))
+                if not stream.sparse
+                else Samples(
+                    np.empty(count, np.float32), np.empty(count, np.int32), np.empty(rows, np.int32), stream.dim
+                )
+            )
+            room.append(Sequences(samples, np.stack([starts_of(lengths), lengths, starts_of(pairs), pairs])))
+        return room
+
+    def read(self, records: Indices) -> list[Sequences]:
+        if not self._keeps:
+            room = self._room_for(records)
+            self._parse(records, room)
+            return room
+        # Threads can only race to write equal values.
+        if len(missing := np.sort(records[~self._parsed[records]])):
+            self._parse(missing, [column.take(missing) for column in self._kept])
+            self._parsed[missing] = True
+        return [column.take(records) for column in self._kept]
+
+    def _parse(self, records: Indices, room: Sequence[Sequences]) -> None:
+        targets = [
+            (
+                column.samples.values.reshape(-1),
+                *(_NO_PAIRS if a is None else a for a in column.samples[1:3]),
+                *column.spans,
+            )
+            for column in room
+        ]
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            if _stamp(os.fstat(descriptor)) != self._stamp:
+                raise RuntimeError(f"{self.path} has changed since it was opened; build the reader again")
+            mistake = _native.ctf_read(
+                descriptor, self._fields, self.offsets[records], self.offsets[records + 1], targets
+            )
+        finally:
+            os.close(descriptor)
+        if mistake:
+            row, line, stream, problem = mistake
+            text = problem.decode("utf-8", "backslashreplace").replace("\r", "\\r")
+            raise self._error(int(records[row]), line, stream, text)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+def _parsed_bytes(stream: Stream, lengths: Indices, pairs: Indices) -> int:
+    samples = 4 * int(lengths.sum()) * (1 if stream.sparse else stream.dim)
+    return samples + 8 * int(pairs.sum()) + 32 * len(lengths)
+
+
+def read_ctf(paths: PathsLike, streams: Mapping[str, Any] | None = None) -> Dataset:
+    """One element for each sequence: per stream, float32 of shape (steps, dim), dense or SciPy CSR.
+
+    `streams` maps names to `feedline.cntk.StreamDef`s, or field names to the sizes of dense streams. Without it, all
+    fields are read, and their sizes are found from the files.
+    """
+    names = list(map(os.fsdecode, expand(paths)))
+    declared = infer_streams(names) if streams is None else declared_streams(streams)
+    return Dataset(SequenceFiles("read_ctf", [CtfFile(name, declared, KEPT_BYTES // len(names)) for name in names]))

@@ -1,0 +1,112 @@
+"""Minibatch sources without deserializers: a user's own, and one over data in memory."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from feedline import _checks, _tree
+from feedline._memory import Pool
+from feedline._plan.sequences import Sequences
+from feedline.cntk._data import MinibatchData
+from feedline.cntk._source import check_device
+from feedline.cntk._streams import (
+    FULL_DATA_SWEEP,
+    INFINITELY_REPEAT,
+    HasStreams,
+    Minibatch,
+    SetupError,
+    StreamInformation,
+)
+from feedline.errors import StateError
+
+
+class UserMinibatchSource(HasStreams):
+    """Override `stream_infos` and `next_minibatch` and, for checkpoints, the two methods for those."""
+
+    def next_minibatch(
+        self, num_samples: int, number_of_workers: int, worker_rank: int, device: Any = None
+    ) -> Mapping[StreamInformation, MinibatchData]:
+        raise NotImplementedError("override next_minibatch to return MinibatchData by StreamInformation")
+
+    def get_checkpoint_state(self) -> dict[str, Any]:
+        return {}
+
+    def restore_from_checkpoint(self, state: Mapping[str, Any]) -> None:
+        if state:
+            raise NotImplementedError("override restore_from_checkpoint to take what get_checkpoint_state returns")
+
+    def is_infinite(self) -> bool:
+        return False
+
+
+def _stream(given: Any) -> Any:
+    """CNTK's (data, type) needs no type here: a list of arrays is a list of sequences."""
+    data = given[0] if isinstance(given, tuple) else given
+    if isinstance(data, list) and data and all(hasattr(item, "shape") and item.shape for item in data):
+        return Sequences.of_list(data)
+    return data.tocsr() if _tree.is_sparse(data) else np.asarray(data)
+
+
+class MinibatchSourceFromData(UserMinibatchSource):
+    """Slices arrays, CSR matrices or lists of sequences in order. A minibatch stops at the end of the data."""
+
+    def __init__(self, data_streams: Mapping[str, Any], max_samples: int = INFINITELY_REPEAT) -> None:
+        self._data = {name: _stream(data_streams[name]) for name in data_streams}
+        counts = {
+            name: len(data) if isinstance(data, Sequences) else data.shape[0] for name, data in self._data.items()
+        }
+        if len(set(counts.values())) != 1 or 0 in counts.values():
+            raise SetupError(f"there must be streams, all with the same number of rows above 0, but they have {counts}")
+        self._count = max(counts.values())
+        lengths = [
+            d.lengths if isinstance(d, Sequences) else np.ones(self._count, np.int64) for d in self._data.values()
+        ]
+        self._ends = np.cumsum(np.pad(lengths, ((0, 0), (1, 0))), axis=1)
+        self._limit = _checks.integer("max_samples", max_samples, least=0)
+        self._cursor = self._total = 0
+        self._infos = []
+        for number, (name, data) in enumerate(self._data.items()):
+            rows = data.take(slice(1)).flat(Pool()) if isinstance(data, Sequences) else data
+            storage = "sparse" if _tree.is_sparse(rows) else "dense"
+            self._infos.append(StreamInformation(name, number, storage, rows.dtype, rows.shape[1:]))
+
+    def stream_infos(self) -> Iterable[StreamInformation]:
+        return list(self._infos)
+
+    def is_infinite(self) -> bool:
+        return self._limit == INFINITELY_REPEAT
+
+    def next_minibatch(
+        self, num_samples: int, number_of_workers: int = 1, worker_rank: int = 0, device: Any = None
+    ) -> dict[StreamInformation, MinibatchData]:
+        size = _checks.integer("num_samples", num_samples, least=1)
+        workers = _checks.integer("number_of_workers", number_of_workers, least=1)
+        rank, begin = _checks.integer("worker_rank", worker_rank, least=0, most=workers - 1), self._cursor
+        check_device(device)
+        if self._total >= self._limit or (self._limit == FULL_DATA_SWEEP and self._total and not begin):
+            return {}
+        room = min(size, self._limit - self._total, int(self._ends.max()))
+        end = max(begin + 1, min(int(ends.searchsorted(ends[begin] + room, "right")) - 1 for ends in self._ends))
+        self._total += int((self._ends[:, end] - self._ends[:, begin]).max())
+        self._cursor = end % self._count
+        rows, last = np.arange(begin + rank, end, workers), end == self._count or self._total >= self._limit
+        minibatch = Minibatch()
+        for info, data in zip(self._infos, self._data.values(), strict=True):
+            if isinstance(data, Sequences):
+                part, pool = data.take(rows), Pool()
+                minibatch[info] = MinibatchData._of_flat(part.flat(pool), part.lengths, last, pool)
+            else:
+                minibatch[info] = MinibatchData(data[rows], len(rows), len(rows), last)
+        return minibatch
+
+    def get_checkpoint_state(self) -> dict[str, Any]:
+        return {"cursor": self._cursor, "total_num_samples": self._total, "version": 1}
+
+    def restore_from_checkpoint(self, checkpoint: Mapping[str, Any]) -> None:
+        cursor, total = checkpoint.get("cursor", -1), checkpoint.get("total_num_samples", -1)
+        if checkpoint.get("version", 1) != 1 or not 0 <= cursor < self._count or total < 0:
+            raise StateError(
+                f"the checkpoint {dict(checkpoint)} is not of version 1, or not of these {self._count} rows"
+            )
+        self._cursor, self._total = cursor, total

@@ -1,0 +1,112 @@
+"""How streams are declared and described."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from feedline import _checks
+
+INFINITELY_REPEAT = 2**64 - 1
+FULL_DATA_SWEEP = 2**64 - 2
+
+
+class SetupError(ValueError, RuntimeError):
+    """Arguments that do not fit together, for which CNTK raised RuntimeError."""
+
+
+class Record(dict[str, Any]):
+    """A dict whose items are also attributes, even one named `values` or `items`."""
+
+    def __getattribute__(self, name: str) -> Any:
+        return self[name] if name in self else super().__getattribute__(name)
+
+
+def StreamDefs(**streams: Any) -> Record:
+    """Names a deserializer's streams: `StreamDefs(features=StreamDef(...), labels=StreamDef(...))`."""
+    return Record(streams)
+
+
+def StreamDef(
+    field: str | None = None,
+    shape: int | Sequence[int] | None = None,
+    is_sparse: bool = False,
+    transforms: Sequence[Any] | None = None,
+    context: Any = None,
+    scp: Any = None,
+    mlf: Any = None,
+    broadcast: Any = None,
+    defines_mb_size: bool = False,
+    max_sequence_length: int = 65535,
+) -> Record:
+    """One stream: its name in the file, the size of a sample, and for pictures their transforms."""
+    if any(argument is not None for argument in (context, scp, mlf, broadcast)):
+        raise SetupError("context, scp, mlf and broadcast belong to the HTK speech readers, which feedline lacks")
+    record = Record(stream_alias=field, is_sparse=bool(is_sparse), defines_mb_size=bool(defines_mb_size))
+    record["max_sequence_length"] = max_sequence_length
+    if shape is not None:
+        record["dim"] = shape[0] if isinstance(shape, Sequence) and len(shape) == 1 else shape
+    if transforms is not None:
+        record["transforms"] = transforms
+    return record
+
+
+class StreamInformation:
+    """Describes a stream, and is its key in a minibatch. `None` in the shape is a size that the data decides."""
+
+    def __init__(
+        self,
+        name: str,
+        stream_id: int,
+        storage_format: str,
+        dtype: DTypeLike,
+        shape: Sequence[int | None],
+        defines_mb_size: bool = False,
+    ) -> None:
+        self.m_name = self.name = name
+        self.m_id = stream_id
+        self.storage_format = _checks.choice("storage_format", storage_format, ("dense", "sparse"))
+        self.dtype = np.dtype(dtype)
+        self.sample_shape = tuple(shape)
+        self.m_defines_mb_size = bool(defines_mb_size)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StreamInformation) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return (
+            f"StreamInformation({self.name!r}, {self.m_id}, {self.storage_format!r}, {self.dtype}, {self.sample_shape})"
+        )
+
+
+class HasStreams:
+    def stream_infos(self) -> Iterable[StreamInformation]:
+        raise NotImplementedError("override stream_infos to return a StreamInformation for each stream")
+
+    @property
+    def streams(self) -> Record:
+        """The streams, by attribute or by name."""
+        return Record({info.name: info for info in self.stream_infos()})
+
+    def stream_info(self, name: str) -> StreamInformation:
+        infos = {info.name: info for info in self.stream_infos()}
+        if name not in infos:
+            raise SetupError(f"there is no stream {name!r}, only {list(infos)}")
+        return infos[name]
+
+    def __getitem__(self, name: str) -> StreamInformation:
+        return self.stream_info(name)
+
+
+class Minibatch(dict[Any, Any]):
+    """Keyed by `StreamInformation`, as in CNTK; a stream's name finds it too."""
+
+    def __missing__(self, name: Any) -> Any:
+        for stream, data in self.items():
+            if stream.name == name:
+                return data
+        raise KeyError(name)

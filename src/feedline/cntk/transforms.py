@@ -1,0 +1,118 @@
+"""The transforms of `cntk.io.transforms`, for the `transforms` list of an image stream."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from feedline import _checks, _native
+from feedline._plan.files import read_whole
+from feedline._readers.listing import PathLike, absolute
+from feedline.cntk._image_stream import Color, Crop, Mean, Scale
+from feedline.cntk._streams import SetupError
+from feedline.errors import DataError
+from feedline.image._recipe import MAX_PIXELS, Step
+
+__all__ = ["color", "crop", "mean", "scale"]
+
+# The numbers are those of the enumerations in native/image/geometry.h.
+_PLACEMENTS = {"center": 0, "randomside": 1, "randomarea": 1, "multiview10": 2}
+_INTERPOLATIONS = {"nearest": 1, "linear": 2, "cubic": 3, "lanczos": 4}
+_FITS = {"fill": 0, "crop": 1, "pad": 2}
+
+
+def _word(name: str, value: Any, choices: Sequence[str]) -> str:
+    return _checks.choice(name, value.lower() if isinstance(value, str) else value, choices)
+
+
+def _pair(name: str, value: Any) -> tuple[Any, Any]:
+    items = list(value) if np.ndim(value) else [value]
+    if len(items) not in (1, 2):
+        raise ValueError(f"{name} must be one number or two, not {value!r}")
+    return items[0], items[-1]
+
+
+def _ratios(name: str, value: Any, jitter: bool, most: float | None) -> tuple[float, float]:
+    low, high = (_checks.number(name, item, least=0, most=most) for item in _pair(name, value))
+    if low > high or (high and not low):
+        raise SetupError(f"{name} must have 0 < low <= high, or be 0 for unset, not {value!r}")
+    return low, high if jitter else low
+
+
+def crop(
+    crop_type: str = "center",
+    crop_size: int | Sequence[int] = 0,
+    side_ratio: float | Sequence[float] = 0.0,
+    area_ratio: float | Sequence[float] = 0.0,
+    aspect_ratio: float | Sequence[float] = 1.0,
+    jitter_type: str = "none",
+) -> Crop:
+    """Cuts a box of `crop_size` (width, height), or of a share of the shorter side or of the area.
+
+    "randomside" and "randomarea" place it anywhere and flip it half of the time; "multiview10" gives the corners and
+    the centre, and then those mirrored. Of a (low, high) range, low is used unless `jitter_type` is "uniratio".
+    """
+    kind = _word("crop_type", crop_type, list(_PLACEMENTS))
+    jitter = _word("jitter_type", jitter_type, ("none", "uniratio")) == "uniratio"
+    width, height = (
+        _checks.integer("crop_size", side, least=0, most=MAX_PIXELS) for side in _pair("crop_size", crop_size)
+    )
+    if bool(width) != bool(height):
+        raise SetupError(f"crop_size needs a width and a height above 0, or 0 for unset, not {crop_size!r}")
+    sides, areas = _ratios("side_ratio", side_ratio, jitter, 1), _ratios("area_ratio", area_ratio, jitter, 1)
+    if sides[0] and areas[0]:
+        raise SetupError("give side_ratio or area_ratio, not both")
+    aspects = _ratios("aspect_ratio", aspect_ratio, jitter, None)
+    arguments = (*sides, *areas, *(aspects if aspects[0] else (1, 1)), _PLACEMENTS[kind])
+    return Crop(Step(_native.Step.CNTK_CROP, height, width, arguments), views=10 if kind == "multiview10" else 1)
+
+
+def scale(
+    width: int,
+    height: int,
+    channels: int,
+    interpolations: str = "linear",
+    scale_mode: str = "fill",
+    pad_value: int = -1,
+) -> Scale:
+    """Resizes as OpenCV does, without antialiasing. One channel makes the pictures grey.
+
+    "fill" stretches, "crop" cuts what is left over, and "pad" fills with `pad_value`, or repeats the edge for -1.
+    """
+    size = _checks.integer("height", height, least=1), _checks.integer("width", width, least=1)
+    if size[0] * size[1] > MAX_PIXELS:
+        raise SetupError(f"{width}x{height} is over the limit of {MAX_PIXELS} pixels")
+    if _checks.integer("channels", channels) not in (1, 3):
+        raise SetupError(f"channels must be 3 for colour or 1 for grey, not {channels}")
+    arguments = (
+        _INTERPOLATIONS[_word("interpolations", interpolations, list(_INTERPOLATIONS))],
+        _FITS[_word("scale_mode", scale_mode, list(_FITS))],
+        _checks.integer("pad_value", pad_value, least=-1, most=255),
+    )
+    return Scale(Step(_native.Step.CNTK_SCALE, *size, arguments), channels)
+
+
+def mean(filename: PathLike) -> Mean:
+    """Subtracts the picture in an OpenCV XML file. An empty name subtracts nothing."""
+    if not os.fspath(filename):
+        return Mean("", None)
+    path = absolute(filename)
+    content = read_whole(path)
+    try:
+        root = ElementTree.fromstring(content.lstrip())
+        texts = [root.findtext(name) for name in ("Row", "Col", "Channel", "MeanImg/data")]
+        if None in texts:
+            raise ValueError("expected the elements Channel, Row, Col and MeanImg/data")
+        shape = [_checks.integer("a size", int(str(text)), least=1) for text in texts[:3]]
+        values = np.array(str(texts[3]).split(), np.float32).reshape(shape)
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise DataError(f"{path} is not a mean file: {error}", path=path) from error
+    return Mean(path, np.ascontiguousarray(values.transpose(2, 0, 1)))
+
+
+def color(brightness_radius: float = 0.0, contrast_radius: float = 0.0, saturation_radius: float = 0.0) -> Color:
+    """Changes brightness, contrast and saturation, each by a random share of up to its radius."""
+    radii = {"brightness": brightness_radius, "contrast": contrast_radius, "saturation": saturation_radius}
+    return Color(tuple(_checks.number(f"{name}_radius", radius, least=0, most=1) for name, radius in radii.items()))
