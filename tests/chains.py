@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from support import run
+from support import cbf, run
 
 import feedline as fl
 from feedline import image
@@ -56,6 +56,8 @@ def write_inputs(folder):
     values = np.arange(RECORDS, dtype=np.uint8)
     (folder / "images.gz").write_bytes(gzip.compress(struct.pack(">4I", 0x803, RECORDS, 1, 1) + values.tobytes()))
     (folder / "labels").write_bytes(struct.pack(">2I", 0x801, RECORDS) + values.tobytes())
+    (folder / "ids.ctf").write_text("".join(f"|id {number}\n" for number in range(RECORDS)))
+    (folder / "ids.cbf").write_bytes(cbf([{"id": np.float32([[number]])} for number in range(RECORDS)], per_chunk=5))
     return folder
 
 
@@ -73,6 +75,8 @@ SOURCES = {
     "read_image_list": lambda folder: _pictures(fl.read_image_list(folder / "list.txt")),
     "read_cifar": lambda folder: _pictures(fl.read_cifar(folder / "cifar.bin")),
     "read_idx": lambda folder: fl.read_idx(folder / "images.gz", folder / "labels").map(from_label),
+    "read_ctf": lambda folder: fl.read_ctf(folder / "ids.ctf").map(lambda e: element(e["id"].item())),
+    "read_cbf": lambda folder: fl.read_cbf(folder / "ids.cbf").map(lambda e: element(e["id"].item())),
     "read_files": lambda folder: (
         fl.read_files(folder / "tree").map(image.decode(), field="bytes").map(lambda e: element(e["bytes"][0, 0, 0]))
     ),
@@ -297,6 +301,7 @@ class Chain:
             (step.needs_length and self.is_stream)
             or (step.needs_fixed and any(earlier.varies for earlier in self.steps))
             or (step.name == "split" and self.names & _NO_SPLIT_AFTER)
+            or (step.name == "zip" and self.names & {"skip_errors", "replace"})
             or (step.name == "cache file" and "shard" in self.names)
             or (step.name == "skip_errors" and "unbatch" in self.names)
         )

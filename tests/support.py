@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 import subprocess
 import sys
 import textwrap
@@ -61,6 +62,29 @@ def encoded(picture, format="JPEG", **options):
     buffer = io.BytesIO()
     (picture if isinstance(picture, Image.Image) else Image.fromarray(picture)).save(buffer, format, **options)
     return buffer.getvalue()
+
+
+def cbf(sequences, per_chunk):
+    """CNTK's binary format, from a dict of (steps, dim) arrays or CSR matrices for each sequence."""
+    magic, chunks = b"nib_ktnc", []
+    data = magic + struct.pack("<I", 1)
+    for start in range(0, len(sequences), per_chunk):
+        chunk = sequences[start : start + per_chunk]
+        longest = [max(stream.shape[0] for stream in sequence.values()) for sequence in chunk]
+        chunks.append(struct.pack("<qII", len(data), len(chunk), sum(longest)))
+        data += np.uint32(longest).tobytes()
+        for one in (sequence[name] for name in chunk[0] for sequence in chunk):
+            parts = [np.int32(one.nnz), one.data, one.indices, np.diff(one.indptr)] if hasattr(one, "nnz") else [one]
+            data += b"".join(part.tobytes() for part in [np.uint32(one.shape[0]), *parts])
+    streams = [
+        struct.pack(
+            f"<BI{len(name)}sBI", hasattr(one, "nnz"), len(name), name.encode(), one.dtype == "f8", one.shape[1]
+        )
+        for name, one in sequences[0].items()
+    ]
+    return b"".join(
+        [data, magic, struct.pack("<II", len(chunks), len(streams)), *streams, *chunks, struct.pack("<q", len(data))]
+    )
 
 
 def through(values, *transforms):

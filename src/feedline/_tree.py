@@ -50,3 +50,8 @@ def leaves(value: Any) -> Iterator[Any]:
 def is_sparse(value: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")  # nothing is sparse unless someone has imported it
     return hasattr(value, "tocsr") and sparse is not None and bool(sparse.issparse(value))
+
+
+def is_pil_image(value: Any) -> bool:
+    module = sys.modules.get("PIL.Image")
+    return module is not None and isinstance(value, getattr(module, "Image", ()))

@@ -128,3 +128,30 @@ def test_the_default_worker_count_follows_affinity_and_quota(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert sorted(host.cgroup_quotas(tmp_path / "own", tmp_path)) == [1, 3]
+
+
+@pytest.mark.parametrize("source", [numbers, counting])
+def test_stages_after_a_take_do_not_change_its_checkpoints(source):
+    plain, longer = source(50).batch(2).take(5), source(50).batch(2).take(5).map(abs).prefetch()
+    for saved, loaded in ((plain, longer), (longer, plain)):
+        saved.set_epoch(9)
+        next(iter(saved))
+        loaded.load_state_dict(saved.state_dict())
+        assert flat(run(loaded)) == list(range(2, 10))
+    with pytest.raises(fl.StateError, match="final"):
+        source(50).batch(2).take(5).cache().load_state_dict(plain.state_dict())
+
+
+def test_a_look_inside_the_loop_does_not_derail_later_states():
+    dataset = numbers(10).batch(2)
+    iterator = iter(dataset)
+    next(iterator), run(dataset.take(1)), next(iterator)
+    assert (dataset.state_dict()["epoch"], dataset.state_dict()["position"]) == (0, 4)
+
+
+def test_a_take_that_ends_before_a_loaded_position_does_not_discard_it():
+    dataset = numbers(20).batch(2)
+    dataset.load_state_dict({**dataset.state_dict(), "position": 10})
+    with pytest.raises(fl.StateError, match=r"5 elements into its epoch, past take\(1\)"):
+        run(dataset.take(1))
+    assert flat(run(dataset)) == list(range(10, 20))

@@ -152,3 +152,11 @@ def test_workers_share_large_arrays_and_cannot_change_them():
     assert run(in_processes(numbers(4).map(scribble))) == [False] * 4
     assert not data.any()
     assert run(in_processes(fl.from_arrays(data).map(np.sum))) == [0] * 4
+
+
+def test_a_mapped_file_that_was_replaced_still_gives_the_mapped_data(tmp_path):
+    np.save(tmp_path / "old.npy", [1, 2])
+    np.save(tmp_path / "new.npy", [8, 9])
+    mapped = np.load(tmp_path / "old.npy", mmap_mode="r")
+    os.replace(tmp_path / "new.npy", tmp_path / "old.npy")
+    assert run(in_processes(fl.from_arrays(mapped), 1)) == [1, 2]

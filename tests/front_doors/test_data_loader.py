@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import torch.utils.data as data
-from support import children, flat, notes, numbers, plain, run, start_script
+from support import children, flat, notes, numbers, plain, run, run_script, start_script
 
 import feedline as fl
 from feedline.torch import DataLoader
@@ -175,6 +175,7 @@ class OwnCounter:
         lambda: data.RandomSampler(range(9), generator=torch.Generator().manual_seed(1)),
         lambda: data.DistributedSampler(range(9), 1, 0),
         OwnCounter,
+        lambda: data.SubsetRandomSampler(np.arange(9)),
     ],
 )
 def test_any_sampler_resumes_at_every_step(sampler):
@@ -201,8 +202,9 @@ def test_a_sampler_that_does_not_repeat_itself_is_caught():
         list(other)
 
 
+@pytest.mark.parametrize("context", ["fork", "spawn"])
 @pytest.mark.parametrize("persistent", [False, True])
-def test_workers_know_themselves_and_see_changes_unless_persistent(persistent):
+def test_workers_know_themselves_and_see_changes_unless_persistent(persistent, context):
     def init(number):
         data.get_worker_info().dataset.inits += [number]
 
@@ -212,14 +214,21 @@ def test_workers_know_themselves_and_see_changes_unless_persistent(persistent):
 
     dataset = Records(8, describe)
     dataset.inits, dataset.mark, dataset.close = [], "old", lambda: setattr(dataset, "mark", "closed")
-    loader = DataLoader(dataset, None, num_workers=2, worker_init_fn=init, persistent_workers=persistent)
+    loader = DataLoader(
+        dataset,
+        None,
+        num_workers=2,
+        worker_init_fn=init,
+        persistent_workers=persistent,
+        multiprocessing_context=context,
+    )
     first = run(loader)
     dataset.mark = "new"
     second = run(loader)
     assert {tuple(row[:2]) for row in first} == {(0, 2), (1, 2)}
     assert all(inits == [number] for number, _, inits, _, _ in first + second)
     assert {row[3] for row in second} == {"old" if persistent else "new"}
-    assert sorted({row[4] for row in first + second}) == children()
+    assert len({row[4] for row in first + second}) == (4 if context == "fork" and not persistent else 2)
     next(iter(loader))
     assert len(children()) == 2 * persistent
     loader.close()
@@ -259,6 +268,10 @@ def test_real_ranks_get_even_shares_and_one_state(tmp_path):
             assert batch.tolist() == same.tolist()
             torch.distributed.all_reduce(torch.ones(1))
             steps.append((batch.tolist(), loader.state_dict()))
+        class OwnShare(torch.utils.data.IterableDataset):
+            def __iter__(self):
+                return iter([torch.distributed.get_rank()])
+        assert list(DataLoader(OwnShare(), None, num_workers=1)) == [int(sys.argv[2])]
         print(json.dumps([len(loader), steps]))
         torch.distributed.destroy_process_group()
     """
@@ -271,3 +284,59 @@ def test_real_ranks_get_even_shares_and_one_state(tmp_path):
     alone = DataLoader(range(25), 5, shuffle=True)
     alone.load_state_dict(steps[0][0][1])
     assert sorted(flat(run(alone)) + flat(rank[0][0] for rank in steps)) == list(range(25))
+
+
+class SharedShuffle(data.IterableDataset):
+    def __iter__(self):
+        info, order = data.get_worker_info(), random.sample(range(12), 12)
+        yield from order[info.id :: info.num_workers] if info else order
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}])
+def test_an_iterable_that_draws_from_the_global_generators_is_whole_and_resumes(options):
+    def build():
+        return DataLoader(SharedShuffle(), 2, worker_init_fn=lambda _: random.seed(7), **options)
+
+    with build() as loader, build() as resumed:
+        steps = [(batch.tolist(), loader.state_dict()) for _ in range(2) for batch in loader]
+        batches = [batch for batch, _ in steps]
+        assert sorted(flat(batches[:6])) == sorted(flat(batches[6:])) == list(range(12))
+        resumed.load_state_dict(steps[7][1])
+        assert run(resumed) == batches[8:]
+
+
+def test_a_script_that_relies_on_fork_works_unchanged(tmp_path):
+    source = """
+        import collections, functools, threading, torch
+        from feedline.torch import DataLoader
+        torch.set_default_dtype(torch.float64)
+        Row = collections.namedtuple("Row", "value")
+        lock, epoch = threading.Lock(), torch.zeros(1).share_memory_()
+        @functools.lru_cache
+        def one():
+            return torch.ones(1)
+        class Rows(list):
+            def __getitem__(self, index):
+                with lock:
+                    return Row(one() + epoch)
+        loader = DataLoader(Rows([0]), None, num_workers=1, persistent_workers=True)
+        for epoch[0] in (0, 5):
+            (row,) = loader
+            print(type(row) is Row, row.value.dtype, row.value.item())
+    """
+    assert run_script(tmp_path, source) == "True torch.float64 1.0\nTrue torch.float64 6.0\n"
+
+
+def test_what_would_be_ignored_is_refused_or_followed():
+    loader = DataLoader(range(8), 2, shuffle=True)
+    with pytest.raises(ValueError, match="dataset cannot be set"):
+        loader.dataset = range(8)
+    with pytest.raises(TypeError, match="IterDataPipe"):
+        DataLoader(data.datapipes.iter.IterableWrapper(range(3)))
+    loader.batch_sampler.batch_size = 8
+    assert len(loader) == len(run(loader)) == 1
+    borrower = DataLoader(range(8), 8, sampler=loader.sampler)
+    assert run(borrower) != run(borrower)
+    by_array = DataLoader(range(8), 2, sampler=np.arange(4))
+    by_array.load_state_dict(by_array.state_dict())
+    assert run(by_array) == [[0, 1], [2, 3]]

@@ -1,8 +1,9 @@
-from collections import Counter
+from collections import Counter, OrderedDict
 
 import numpy as np
 import pytest
 from chains import CHAINS, RECORDS, SOURCES, STEP_NAMES, Chain, ids
+from PIL import Image
 from support import flat, numbers, run
 
 import feedline as fl
@@ -85,3 +86,32 @@ def test_a_function_that_works_in_place_does_not_change_the_source(source):
     data = {"x": np.ones((4, 2))} if source is fl.from_arrays else [{"x": np.ones(2)} for _ in range(4)]
     for dataset in (source(data).map(double), source(data).cache().map(double)):
         assert run(dataset) == run(dataset) == [{"x": [2, 2]}] * 4
+
+
+def test_other_containers_and_pictures_are_safe_from_work_in_place_too():
+    def brighten(record):
+        record["picture"].putpixel((0, 0), record["picture"].getpixel((0, 0)) + 1)
+        record["n"] += 1
+        return record["picture"].getpixel((0, 0)), record["n"]
+
+    dataset = fl.from_sequence([OrderedDict(picture=Image.new("L", (1, 1)), n=0)]).map(brighten)
+    assert run(dataset) == run(dataset) == [(1, 1)]
+
+
+def test_an_object_that_is_filled_again_and_again_gives_distinct_samples():
+    def children(record):
+        for record["child"] in range(3):
+            yield record
+
+    class Refilled:
+        buffer = np.zeros(1)
+
+        def __len__(self):
+            return 40
+
+        def __getitem__(self, index):
+            self.buffer[0] = index
+            return self.buffer
+
+    assert fl.from_arrays({"n": [0]}).flat_map(children).column("child").tolist() == [0, 1, 2]
+    assert flat(run(fl.from_sequence(Refilled()))) == list(range(40))

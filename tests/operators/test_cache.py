@@ -1,6 +1,7 @@
 import json
 import os
 import struct
+import types
 import zlib
 
 import numpy as np
@@ -189,3 +190,13 @@ def test_a_cache_in_memory_follows_the_rank(monkeypatch):
     for rank in (0, 1):
         monkeypatch.setenv("RANK", str(rank))
         assert run(dataset) == [rank, rank + 2]
+
+
+def test_changed_objects_and_moved_paths_rebuild_the_file(path, tmp_path):
+    for value in (1, 2):
+        assert run(fl.from_sequence([types.SimpleNamespace(v=value)]).map(lambda item: item.v).cache(path)) == [value]
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/x").touch()
+    run(fl.read_files(tmp_path / "a").cache(path))
+    (tmp_path / "a").rename(tmp_path / "b")
+    assert run(fl.read_files(tmp_path / "b").cache(path))[0]["path"] == str(tmp_path / "b/x")

@@ -165,3 +165,8 @@ def test_substitutes_stay_within_a_split_and_do_not_depend_on_the_ranks():
     assert [replaced(4, rank) for rank in range(4)] == [whole[rank::4] for rank in range(4)]
     with pytest.raises(fl.DataError, match="bad 0"):
         run(numbers(1).map(fail_on_tens).skip_errors(replace=True))
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_the_limit_counts_each_bad_sample_once_however_often_it_repeats(replace):
+    assert len(run(numbers(20).map(fail_on_tens).skip_errors(2, replace=replace).repeat().take(200))) == 200

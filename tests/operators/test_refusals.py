@@ -37,6 +37,8 @@ FIVE = numbers(5)
         (lambda: fl.zip(FIVE, FIVE.repeat()), "only some are endless"),
         (lambda: run(fl.zip(FIVE, FIVE, merge=True)), "needs elements that are dicts"),
         (lambda: run(fl.zip(*[fl.from_arrays({"x": [1]})] * 2, merge=True)), "the field 'x' from two datasets"),
+        (lambda: fl.zip(FIVE.skip_errors(replace=True), FIVE), "put it after zip"),
+        (lambda: fl.from_arrays(np.ma.array([1, 2], mask=[0, 1])), "would lose its mask"),
         (lambda: fl.zip((FIVE, FIVE)), "each as an argument of its own"),
         (lambda: fl.concat(FIVE.repeat(), FIVE), "never get past an endless dataset"),
         (lambda: fl.mix([FIVE], [1, 2]), "2 weights for 1 datasets"),

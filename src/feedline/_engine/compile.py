@@ -13,6 +13,7 @@ from feedline._plan.ops.map import Map
 from feedline._plan.ops.prefetch import Prefetch
 from feedline._plan.ops.shard import WAYS_OUT, Shard
 from feedline._plan.ops.skip import Resume
+from feedline._plan.ops.skip_errors import ReplaceErrors
 from feedline._plan.ops.take import Take
 from feedline._plan.stage import OneToOne, Stage
 from feedline.errors import StateError
@@ -41,12 +42,26 @@ def tier_of(root: Node) -> str:
     return "global" if root.indexed and (elastic_part(root) or not _is_sharded(root)) else "local"
 
 
+def without_final_takes(root: Node) -> tuple[Node, list[Take]]:
+    """A `take` that only one-to-one stages follow is a limit on the iterator, so they do not change its checkpoints."""
+    if not isinstance(root, Take | OneToOne) or isinstance(root, ReplaceErrors):
+        return root, []
+    upstream, takes = without_final_takes(root.upstream)
+    if isinstance(root, Take):
+        return upstream, [*takes, root]
+    return root.over(upstream) if takes else root, takes
+
+
 def order_of(root: Node) -> list[dict[str, Any]]:
     """What fixes the order, from the source down."""
     elastic = [node for node in elastic_part(root) if isinstance(node, Batch | Shard)]
 
+    final = without_final_takes(root)[1]
+
     def entries(node: Node) -> list[dict[str, Any]]:
         entry = None if node in elastic else node.order_entry()
+        if entry and node in final:
+            entry["final"] = True  # the position then counts what enters it
         if isinstance(node, Unary):
             return entries(node.upstream) + ([entry] if entry else [])
         return [{**(entry or {}), **({"inputs": [entries(branch) for branch in node.inputs]} if node.inputs else {})}]
@@ -59,12 +74,11 @@ class Program:
 
     def __init__(self, root: Node) -> None:
         self.root = root
-        self.limit: int | None = None
-        while isinstance(root, Take):
-            if root.count >= 0:
-                self.limit = root.count if self.limit is None else min(self.limit, root.count)
-            root = root.upstream
-        self.chain = root  # the same node for a dataset and its takes
+        self.chain: Node = root
+        while isinstance(self.chain, Take):
+            self.chain = self.chain.upstream  # the same node for a dataset and its takes
+        root, takes = without_final_takes(root)
+        self.limit = min((take.count for take in takes if take.count >= 0), default=None)
         self.prefetch = next((node for node in reversed(list(root.walk())) if isinstance(node, Prefetch)), None)
         self.in_consumer: list[Stage] = []
         while self.prefetch and isinstance(root, Stage) and root is not self.prefetch and _stays_with_consumer(root):

@@ -13,6 +13,7 @@ from feedline._engine.state import Position, Tracker
 from feedline._plan.chunk import Chunk
 from feedline._plan.columns import Objects
 from feedline._plan.workspace import Stopped
+from feedline.errors import StateError
 
 
 def plan_from(program: Program, start: Position) -> Plan:
@@ -24,7 +25,7 @@ def plan_from(program: Program, start: Position) -> Plan:
 
 class EpochIterator(Iterator[Any]):
     def __init__(self, program: Program, session: Session) -> None:
-        self._program, self._session = program, session
+        self._program, self._session, self._progress = program, session, session.progress
         self._values: list[Any] = []  # of the latest chunk, last first
         self._waiting: Chunk | None = None  # fetched, but nothing of it delivered
         self._feed: Feed | None = None
@@ -33,9 +34,12 @@ class EpochIterator(Iterator[Any]):
         session.iterators.add(self)
 
     def _plan_epoch(self) -> None:
-        program, start = self._program, self._session.progress.upcoming
+        program, start = self._program, self._progress.upcoming
         plan = plan_from(program, start)
         plan.check_even(program.limit)
+        passed = plan.root.extent.passed if plan.root.indexed else start.position
+        if program.limit and passed > program.limit:
+            raise StateError(f"the loaded checkpoint is {passed} elements into its epoch, past take({program.limit})")
         self._left: int | None
         if plan.root.indexed:
             self._left, _, steps = plan.steps(program.limit)
@@ -46,7 +50,7 @@ class EpochIterator(Iterator[Any]):
 
     def _start(self) -> Feed:
         # Some trainers call set_epoch between iter() and the first next().
-        if self._tracker.start is not self._session.progress.upcoming:
+        if self._tracker.start is not self._progress.upcoming:
             self._plan_epoch()
         executor = self._session.executor(self._program, self._tracker.plan)
         self._feed = Feed(self._program, executor, self._tracker.start, self._left)
@@ -80,6 +84,7 @@ class EpochIterator(Iterator[Any]):
         if not self._values:
             self._next_chunk()
         self._tracker.delivered += 1
+        self._progress.tracker = self._tracker  # the state follows whichever iterator has delivered last
         return self._values.pop()
 
     def _next_chunk(self) -> None:
@@ -88,8 +93,8 @@ class EpochIterator(Iterator[Any]):
         chunk, tracker, self._waiting = self._waiting, self._tracker, None
         if self._closed:
             raise StopIteration
-        if not tracker.delivered and (chunk is not None or tracker.start.position):
-            self._session.progress.spend(tracker)
+        if not tracker.delivered and (chunk is not None or (tracker.start.position and self._program.limit != 0)):
+            self._progress.spend(tracker)
         if chunk is None:
             tracker.exhausted = self._closed = True
             raise StopIteration

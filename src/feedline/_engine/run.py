@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import weakref
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -16,7 +16,7 @@ from feedline._plan.chunk import Chunk, Lineage, Replacement
 from feedline._plan.node import Node
 from feedline._plan.ops.batch import Batch
 from feedline._plan.ops.prefetch import Prefetch
-from feedline._plan.ops.skip_errors import report
+from feedline._plan.ops.skip_errors import Tally
 from feedline._plan.stage import Stage
 from feedline._plan.stream import Cursor, Failure, Item
 
@@ -28,7 +28,7 @@ class EpochRun:
         self._executor, self._plan = executor, executor.plan
         self._buffer_size, self._timeout = (prefetch.buffer_size, prefetch.timeout) if prefetch else (-1, None)
         self.runs_ahead = prefetch is not None and not prefetch.sequence_in_consumer
-        self._replaced: Counter[int] = Counter()
+        self._replaced: dict[int, Tally] = {}
         self._opened: weakref.WeakSet[Generator[Item, None, None]] = weakref.WeakSet()
         self._pacers: dict[Node, Pacer] = {}
         self.space, self.remote = executor.space, executor.remote
@@ -69,8 +69,7 @@ class EpochRun:
                 results = _from_child(results, cursor, base.cursor_width)
             for result in results:
                 if isinstance(result, Replacement):
-                    self._replaced[result.stage] += 1
-                    report(result.error, self._replaced[result.stage], result.limit, "Replaced")
+                    self._replaced.setdefault(result.stage, Tally(result.limit)).report(result.error, "Replaced")
                 else:
                     yield result
         except Exception as error:

@@ -54,6 +54,12 @@ def stack_values(values: Sequence[Any], pool: Pool, place: Place) -> Any:
     return _arrays([_as_array(value, row, place) for row, value in enumerate(values)], pool, place)
 
 
+def plain_array(value: Any) -> NDArray[Any]:
+    if type(value).__name__ == "MaskedArray" and value.mask.any():
+        raise TypeError("a masked array would lose its mask; use its filled(), and its mask as a field of its own")
+    return np.asarray(value)
+
+
 def is_text(value: Any) -> bool:
     if isinstance(value, list):
         return bool(value) and is_text(value[0])
@@ -80,7 +86,7 @@ def _texts(values: Sequence[Any], place: Place) -> list[Any]:
 
 def _as_array(value: Any, row: int, place: Place) -> NDArray[Any]:
     try:
-        array = np.asarray(value)
+        array = plain_array(value)
     except Exception as error:
         error.add_note(f"while batching {place} of {place.name_row(row)}")
         raise

@@ -7,8 +7,9 @@ work is done once, straight into the batch, and never for a field that is droppe
 from __future__ import annotations
 
 import abc
+import copy
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from feedline import _memory, _native, _tree
 from feedline._plan import specs
-from feedline._plan.collate import Place, stack_values
+from feedline._plan.collate import Place, plain_array, stack_values
 from feedline._plan.keys import Indices
 from feedline._plan.workspace import Workspace
 from feedline.spec import TensorSpec
@@ -88,19 +89,25 @@ class Objects(Column):
 
 
 def private_copy(value: Any, space: Workspace) -> Any:
-    """Copies arrays and the plain containers around them. Other objects stay as they are."""
+    """Copies arrays, tensors and pictures, and the containers around them. Other objects stay as they are."""
     kind = type(value)
+    if kind in _IMMUTABLE:
+        return value
     if isinstance(value, np.ndarray):
         return space.pool.copy(value)
     if kind is list:
         return value[:] if _IMMUTABLE.issuperset(map(type, value)) else [private_copy(item, space) for item in value]
     if kind is dict:
         return {name: private_copy(item, space) for name, item in value.items()}
+    if isinstance(value, MutableMapping) and not _tree.is_sparse(value):
+        mapping = copy.copy(value)
+        mapping.update({name: private_copy(item, space) for name, item in value.items()})
+        return mapping
     if isinstance(value, tuple) and (layout := _tree.layout_of(value)) and layout.kind is kind:
         return layout.build(private_copy(item, space) for item in value)
     if kind.__module__ == "torch" and hasattr(value, "clone"):
         return value.clone()
-    return value.copy() if _tree.is_sparse(value) else value
+    return value.copy() if _tree.is_sparse(value) or _tree.is_pil_image(value) else value
 
 
 def _bytes_in(leaf: Any) -> int:
@@ -255,7 +262,7 @@ def as_column(data: Any, lent: bool = False) -> Column:
         return Objects(data, lent)
     if _tree.is_sparse(data):
         return SparseRows(data.tocsr())
-    array = np.asarray(data)
+    array = plain_array(data)
     if array.ndim == 0:
         raise TypeError(f"expected an array or a list with one entry per row, not {type(data).__name__}")
     return Objects(array.tolist(), lent) if array.dtype.kind in "OUST" else ArrayRows(array)

@@ -13,26 +13,30 @@ _BYTES_AT_ONCE = 1 << 24
 
 
 def digest(value: Any) -> str:
-    """Of an element, or of a list of them. Objects that are no data count by their type."""
+    """Of an element, or of a list of them. Other objects count by their type and their attributes."""
     state = hashlib.sha256()
     _feed(state, value)
     return state.hexdigest()[:32]
 
 
-def _feed(state: Any, value: Any) -> None:
+def _feed(state: Any, value: Any, objects_left: int = 3) -> None:
     if value is None or isinstance(value, str | bytes | int | float | range | os.PathLike):
         state.update(f"{value!a},".encode())
     elif isinstance(value, list):
         state.update(f"[{len(value)}".encode())
         for item in value:
-            _feed(state, item)
+            _feed(state, item, objects_left)
     elif layout := _tree.layout_of(value):
-        _feed(state, [[repr(name), value[name]] for name in layout.names])
+        _feed(state, [[repr(name), value[name]] for name in layout.names], objects_left)
     elif _tree.is_sparse(value):
         matrix = value.tocsr()
         _feed(state, [list(matrix.shape), matrix.indptr, matrix.indices, matrix.data])
-    elif (array := np.asarray(value)).dtype.hasobject:
-        _feed(state, array.tolist() if array.ndim else type(value).__name__)
+    elif (array := np.asarray(value)).dtype.hasobject and array.ndim:
+        _feed(state, array.tolist(), objects_left)
+    elif array.dtype.hasobject:
+        names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())] if objects_left else []
+        attributes = {name: getattr(value, name, None) for name in names if not name.startswith("_")}
+        _feed(state, [type(value).__name__, attributes], objects_left - 1)
     else:
         state.update(f"{array.dtype.str}{array.shape}".encode())
         array = np.atleast_1d(array)

@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 
 from feedline import _tree
-from feedline._plan.columns import Column, Objects, as_column
+from feedline._plan.columns import Column, Objects, as_column, private_copy
 from feedline._plan.digest import digest
 from feedline._plan.keys import Indices
 from feedline._plan.source import BuiltInSource
+from feedline._plan.workspace import Workspace
+
+_UNPOOLED = Workspace()
+_UNPOOLED.pool.close()
 
 
 class ArraySource(BuiltInSource):
@@ -63,7 +67,12 @@ class SequenceSource(BuiltInSource):
         items, wanted = self._items, indices.tolist()
         by_batch = getattr(items, "__getitems__", None)
         try:
-            values = list(by_batch(wanted)) if by_batch else [items[index] for index in wanted]
+            if by_batch:
+                values = list(by_batch(wanted))
+            elif type(items) in (list, tuple, range):
+                values = [items[index] for index in wanted]
+            else:  # it may fill one buffer again and again
+                return Objects([private_copy(items[index], _UNPOOLED) for index in wanted])
         except Exception as error:
             self._name_culprit(error, indices, (lambda one: by_batch([one])) if by_batch else items.__getitem__)
             raise

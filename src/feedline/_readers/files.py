@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from feedline._plan.columns import Choice, Column, Fields
+from feedline._plan.digest import digest
 from feedline._plan.files import read_whole
 from feedline._plan.keys import Indices
 from feedline._plan.paths import PathList, Paths
@@ -58,6 +59,9 @@ class _Contents(Column):
 class _Files(FileSource):
     def _label(self) -> str:
         return f"read_files({len(self)} files)"
+
+    def _fingerprint(self) -> str:
+        return digest([super()._fingerprint(), self.paths.prefix, self.paths.names])  # the paths are data here
 
     def _columns(self, indices: Indices, origins: Indices) -> Column:
         paths = Paths(self.paths, indices)

@@ -31,4 +31,11 @@ class PictureFiles(FileSource):
         return Fields(dict, columns, len(indices))
 
     def _fingerprint(self) -> str:
-        return digest([super()._fingerprint(), self._labels, self._with_path and self.paths.prefix, self._decoding])
+        return digest(
+            [
+                super()._fingerprint(),
+                self._labels,
+                self._with_path and [self.paths.prefix, self.paths.names],
+                self._decoding,
+            ]
+        )

@@ -27,7 +27,7 @@ from feedline.errors import DataError
 class Packed(NamedTuple):
     entry: Entry
     streams: list[MinibatchData]
-    errors: dict[int, DataError]  # by record, of the sequences that were left out
+    errors: list[DataError]  # of the sequences that were left out
 
 
 class _PackedColumn(Objects):
@@ -76,7 +76,7 @@ class Minibatches(Unary):
             chunk, packed, start = self._sequences(np.concatenate(busy), space) if busy else None, [], 0
             for entry, numbers, own in zip(entries, slots, busy, strict=True):
                 part = chunk.take(slice(start, start + len(own))) if chunk and len(own) else None
-                packed.append(Packed(entry, self._pack(entry, numbers, part, space), {}))
+                packed.append(Packed(entry, self._pack(entry, numbers, part, space), []))
                 start += len(own)
             return packed
         except DataError:
@@ -85,14 +85,14 @@ class Minibatches(Unary):
         return [self._without_bad(entry, numbers.copy(), space) for entry, numbers in zip(entries, slots, strict=True)]
 
     def _without_bad(self, entry: Entry, numbers: Indices, space: Workspace) -> Packed:
-        errors = {}
+        errors = []
         for row in np.flatnonzero(numbers != IDLE):
             try:
                 chunk = self._sequences(numbers[row : row + 1], space)
                 assert chunk is not None
                 chunk.settle(space)
             except DataError as error:
-                errors[int(self.timeline.records_of(numbers[row : row + 1])[0][0])] = error
+                errors.append(error)
                 numbers[row] = IDLE
         good = numbers[numbers != IDLE]
         return Packed(

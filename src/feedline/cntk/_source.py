@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from feedline import _checks
 from feedline._plan.node import ENDLESS
-from feedline._plan.ops.skip_errors import report
+from feedline._plan.ops.skip_errors import Tally
 from feedline.cntk._corpus import Corpus
 from feedline.cntk._data import MinibatchData
 from feedline.cntk._deserializers import Deserializer
@@ -98,7 +98,7 @@ class MinibatchSource(HasStreams):
         if samples == FULL_DATA_SWEEP:
             samples, sweeps = INFINITELY_REPEAT, 1
         self._end = timeline.number_from(samples) if samples < ENDLESS else min(sweeps * timeline.sequences, ENDLESS)
-        self._bad_records: set[int] = set()
+        self._tally = Tally(self._max_errors, "max_errors")
         self._go_to(Place(0))
 
     def stream_infos(self) -> list[StreamInformation]:
@@ -142,10 +142,8 @@ class MinibatchSource(HasStreams):
         index, packed = next(running)
         self._schedule.forget(index)
         if packed is not None:
-            for record, error in packed.errors.items():
-                if record not in self._bad_records:
-                    report(error, len(self._bad_records) + 1, self._max_errors, "Skipped", "max_errors")
-                    self._bad_records.add(record)
+            for error in packed.errors:
+                self._tally.report(error, "Skipped")
             self._place, self._ask, self._running = packed.entry.after, ask, running if repeated else None
         return packed
 

@@ -55,7 +55,7 @@ def _sequences(data: Any, info: StreamInformation) -> Sequences:
 
     if isinstance(data, list) and data:
         return Sequences.of_list(list(map(samples, data)))
-    flat = samples(np.empty((0, *shape)) if isinstance(data, list) else data)  # type: ignore[arg-type]
+    flat = samples(np.empty((0, *shape)) if isinstance(data, list) else data)
     return Sequences.of_flat(flat, np.ones(flat.shape[0], np.int64))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline import _tree
 from feedline._plan.collate import Place
 from feedline._plan.columns import ArrayRows, Choice, Column, Fields, Objects
 from feedline._plan.keys import Indices, Keys
@@ -108,7 +109,7 @@ class ImageTransform(Transform):
         if isinstance(value, bytes | str):
             problem = f"{self._name} needs pixels, but {space.name_sample(origin)} has {type(value).__name__}"
             raise TypeError(f"{problem}; put image.decode() before it")
-        if type(value).__module__.startswith("PIL."):
+        if _tree.is_pil_image(value):
             from feedline.image._pillow import to_array
 
             value = to_array(value, "gray" if value.mode in ("L", "1") else "rgb")

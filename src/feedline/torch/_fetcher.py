@@ -10,7 +10,7 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils import worker as torch_worker
 
 from feedline._engine.processes import worker
-from feedline.torch._seeding import seed_globals
+from feedline.torch._seeding import global_states, seed_globals
 
 
 @dataclass(eq=False)
@@ -20,24 +20,23 @@ class Fetcher:
     batched: bool
     worker_init_fn: Callable[[int], None] | None
     in_workers: bool
-    _initialised: bool = False
+    states_after_init: Any = None
 
-    def begin(self, epoch_key: int, batch_key: int) -> None:
-        """Comes before each batch."""
-        if not self.in_workers:
+    def start_worker(self, key: int) -> None:
+        """Does nothing the second time."""
+        if self.states_after_init is not None:
             return
-        if not self._initialised:
-            number, count = worker.identity
-            seed = epoch_key % 2**62 + number
-            torch.set_num_threads(1)
-            # get_worker_info() returns this variable, and torch has no public way to set it.
-            info = torch_worker.WorkerInfo(id=number, num_workers=count, seed=seed, dataset=self.dataset)
-            torch_worker._worker_info = info
-            seed_globals(seed)
-            if self.worker_init_fn:
-                self.worker_init_fn(number)
-            self._initialised = True
-        seed_globals(batch_key)
+        number, count = worker.identity
+        seed = key % 2**62 + number
+        torch.set_num_threads(1)
+        # get_worker_info() returns this variable, and torch has no public way to set it.
+        torch_worker._worker_info = torch_worker.WorkerInfo(
+            id=number, num_workers=count, seed=seed, dataset=self.dataset
+        )
+        seed_globals(seed)
+        if self.worker_init_fn:
+            self.worker_init_fn(number)
+        self.states_after_init = global_states()
 
     def collate(self, data: Any) -> Any:
         if self.collate_fn is not default_collate or not self.in_workers:

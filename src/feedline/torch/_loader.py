@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import multiprocessing
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, Self, TypeVar
@@ -22,6 +23,7 @@ from feedline.torch._nodes import IterableBatches, Load, SampledIndices
 from feedline.torch._sampling import Sampling
 
 T_co = TypeVar("T_co", covariant=True)
+_FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "persistent_workers", "seed")
 
 
 class DataLoader(Generic[T_co]):
@@ -56,6 +58,8 @@ class DataLoader(Generic[T_co]):
     ) -> None:
         if isinstance(dataset, Dataset):
             raise TypeError("a feedline Dataset is a loader already: add batch() and prefetch(), and iterate over it")
+        if isinstance(dataset, torch.utils.data.IterDataPipe):
+            raise TypeError("torch's IterDataPipe is not supported: its sharding and shuffling need torch's own loader")
         # Never iterated: it checks the arguments, and fills in the defaults, exactly as torch does.
         self._torch: Any = torch.utils.data.DataLoader(
             dataset, batch_size, shuffle, sampler, batch_sampler, num_workers, collate_fn, pin_memory, drop_last,
@@ -70,7 +74,6 @@ class DataLoader(Generic[T_co]):
         self._iterable = isinstance(dataset, torch.utils.data.IterableDataset)
         self._sampling: Sampling | None = None
         self._session = Session()
-        self._built: tuple[tuple[Any, ...], Dataset] | None = None
         self.sampler: Any = self._torch.sampler
         self.batch_sampler: Any = self._torch.batch_sampler
         if sampler is not None or batch_sampler is not None:
@@ -80,6 +83,7 @@ class DataLoader(Generic[T_co]):
             self.sampler = _OwnOrder(dataset, self._shuffle, self.seed, self._session)
             if batch_size is not None:
                 self.batch_sampler = torch.utils.data.BatchSampler(self.sampler, batch_size, drop_last)
+        self._built: tuple[tuple[Any, ...], Dataset] | None = None
 
     def __getattr__(self, name: str) -> Any:
         """The arguments, by the names that torch's loader has for them."""
@@ -87,26 +91,38 @@ class DataLoader(Generic[T_co]):
             raise AttributeError(name)
         return getattr(self._torch, name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED and hasattr(self, "_built"):
+            raise ValueError(f"{name} cannot be set once a DataLoader is made; make a new one")
+        super().__setattr__(name, value)
+
     @property
     def _chain(self) -> Dataset:
         """Built again if the data set's length or the ranks have changed, as they may between epochs."""
         own_order = isinstance(self.sampler, _OwnOrder)
-        key = (_rank(), len(self.dataset) if own_order else None, self.num_workers, self.collate_fn)
+        order = (len(self.dataset), self._own_batch_size()) if own_order else None
+        key = (_rank(), order, self.num_workers, self.collate_fn, self.worker_init_fn, self.pin_memory, self.device)
         if self._built is None or self._built[0] != key:
             self._built = key, Dataset._of(self._plan(), self._session)
         return self._built[1]
+
+    def _own_batch_size(self) -> int | None:
+        """Some training code changes it on the batch sampler."""
+        return None if self.batch_sampler is None else int(self.batch_sampler.batch_size)
 
     def _batches(self, fetcher: Fetcher) -> Node:
         rank, world = _rank()
         batching = {"batch_size": self.batch_size, "drop_last": self.drop_last, "ranks": world}
         if self._iterable:
             batching["num_workers"] = self.num_workers
-            return IterableBatches(self.seed, rank, batching, fetcher, self.prefetch_factor or 0)
+            return IterableBatches(
+                self.seed, rank, batching, fetcher, self.prefetch_factor or 0, self.persistent_workers
+            )
         if self._sampling:
             return Load(SampledIndices(self.seed, rank, batching, self._sampling), fetcher, self.seed)
         indices = self.sampler.chain()
-        if self.batch_size is not None:
-            indices = indices.batch(self.batch_size, self.drop_last, collate=list)
+        if size := self._own_batch_size():
+            indices = indices.batch(size, self.drop_last, collate=list)
         return Load(indices._node, fetcher, self.seed)
 
     def _plan(self) -> Node:
@@ -123,6 +139,7 @@ class DataLoader(Generic[T_co]):
                 executor="processes",
                 timeout=self.timeout or None,
                 persistent=self.persistent_workers,
+                fork=_start_method(self.multiprocessing_context) == "fork",
                 sequence_in_consumer=True,  # a sampler may use the global generators, as the training loop does
             )
         pin = self.pin_memory and torch.accelerator.is_available()
@@ -175,6 +192,12 @@ class DataLoader(Generic[T_co]):
         self.close()
 
 
+def _start_method(context: Any) -> str:
+    """The one that torch's loader would use. Asking does not fix the default."""
+    chosen = (context or multiprocessing).get_start_method(allow_none=True)
+    return str(chosen or multiprocessing.get_all_start_methods()[0])
+
+
 def _rank() -> tuple[int, int]:
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         return torch.distributed.get_rank(), torch.distributed.get_world_size()
@@ -186,6 +209,7 @@ class _OwnOrder:
 
     def __init__(self, dataset: Any, shuffle: bool, seed: int, session: Session) -> None:
         self.data_source, self._shuffle, self._seed, self._progress = dataset, shuffle, seed, session.progress
+        self._shown: tuple[object, int] = (None, 0)
 
     def chain(self, even: bool = True) -> Dataset:
         rank, world = _rank()
@@ -200,5 +224,8 @@ class _OwnOrder:
 
     def __iter__(self) -> Iterator[int]:
         chain = self.chain(even=False)
-        chain.set_epoch(self._progress.upcoming.epoch)
+        # Another loader may use this as its sampler, and must get a new order each time.
+        upcoming = self._progress.upcoming
+        self._shown = upcoming, self._shown[1] + 1 if self._shown[0] is upcoming else 0
+        chain.set_epoch(upcoming.epoch + self._shown[1])
         return iter(chain)

@@ -23,6 +23,7 @@ from feedline._plan.workspace import Workspace
 from feedline.errors import StateError
 from feedline.torch._fetcher import Fetcher
 from feedline.torch._sampling import Sampling
+from feedline.torch._seeding import privately, reseed_from, seed_globals
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,9 @@ class Load(OneToOne):
     def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
         batches = []
         for indices, key in zip(chunk.data.values(space), self.stage_keys(chunk.keys, self.seed).tolist(), strict=True):
-            self.fetcher.begin(self.epoch_key, key)
+            if self.fetcher.in_workers:
+                self.fetcher.start_worker(self.epoch_key)
+                seed_globals(key)
             batches.append(self.fetcher.by_index(indices))
         return chunk.holding(Objects(batches))
 
@@ -94,7 +97,8 @@ class Replayed(Node):
             if cursor and count == cursor[0] and checksum != cursor[1]:
                 raise StateError(
                     "the sampler gives other indices than it did before the checkpoint, so the epoch cannot go on. "
-                    "Build it as before, call its set_epoch if it has one, and seed any generator of its own"
+                    "Build it as before, call its set_epoch if it has one, and seed any generator of its own. "
+                    "Such a generator cannot be caught up with if an earlier epoch was left unfinished"
                 )
             if not cursor or count >= cursor[0]:
                 records = np.array([count])
@@ -133,26 +137,31 @@ class IterableBatches(Replayed):
     name = "iterable"
     fetcher: Fetcher
     depth: int
+    persistent: bool
+
+    def _in_sequence(self) -> Iterator[Any]:
+        return self.fetcher.in_sequence(self.batching["batch_size"], self.batching["drop_last"])
 
     @cached_property
     def _batches(self) -> Iterator[Any]:
-        return self.fetcher.in_sequence(self.batching["batch_size"], self.batching["drop_last"])
+        """Seeded once an epoch, not for each batch: workers often divide one shuffle that they all seed alike."""
+        self.fetcher.start_worker(fold(self.seed, 0 if self.persistent else self.epoch))
+        if self.persistent:
+            reseed_from(self.fetcher.states_after_init, self.epoch)
+        return self._in_sequence()
 
-    def serve(self, argument: tuple[int, int]) -> list[Any]:
+    def serve(self, argument: None) -> list[Any]:
         """The worker's next batch, if it has one."""
-        epoch_key = fold(self.seed, self.epoch)
-        self.fetcher.begin(epoch_key, fold(epoch_key, self.rank, *argument))
         return list(itertools.islice(self._batches, 1))
 
     def values(self, run: Run) -> Iterator[tuple[Any, int]]:
         workers = self.batching["num_workers"]
         if not workers:
-            yield from ((batch, 0) for batch in self._batches)
+            yield from ((batch, 0) for batch in privately(self._in_sequence, fold(self.seed, self.epoch)))
             return
-        turns = itertools.product(range(self.depth), range(workers))
-        pending = deque((worker, step, run.call(self, (worker, step), worker)) for step, worker in turns)
+        pending = deque((worker, run.call(self, None, worker)) for worker in [*range(workers)] * self.depth)
         while pending:
-            worker, step, future = pending.popleft()
+            worker, future = pending.popleft()
             for batch in run.result(future):
-                pending.append((worker, step + self.depth, run.call(self, (worker, step + self.depth), worker)))
+                pending.append((worker, run.call(self, None, worker)))
                 yield batch, 0

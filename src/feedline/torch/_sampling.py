@@ -1,6 +1,5 @@
 """A user's sampler, made to give the same indices again when an epoch is resumed."""
 
-import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from feedline._plan.digest import digest
 from feedline._plan.keys import fold
 from feedline._plan.stream import ConsumerOnly
-from feedline.torch._seeding import seeded_globals
+from feedline.torch._seeding import privately
 
 
 class Sampling(ConsumerOnly):
@@ -41,25 +40,18 @@ class Sampling(ConsumerOnly):
 
     def _catch_up(self, key: int, epoch: int) -> None:
         """Runs a sampler through the earlier epochs, so that a counter or generator of its own is where it was."""
-        if self._has("set_epoch") or not isinstance(self._samplers[1] or self._index_sampler, Sized):
+        if self._has("set_epoch") or not all(isinstance(one, Sized | None) for one in self._samplers):
             return
         if self._passes > epoch:
             self._passes = 0
             for generator, state in self._initial:
                 generator.set_state(state)
         for earlier in range(self._passes, epoch):
-            with seeded_globals(fold(key, earlier, 0)):
-                deque(self._index_sampler, maxlen=0)
+            deque(privately(lambda: [deque(self._index_sampler, maxlen=0)], fold(key, earlier)), maxlen=0)
         self._passes = epoch
 
     def _one_pass(self, key: int) -> Iterator[Any]:
         self._passes += 1
-        iterator = None
-        for count in itertools.count():
-            with seeded_globals(fold(key, count)):
-                iterator = iterator or iter(self._index_sampler)
-                taken = list(itertools.islice(iterator, 1))
-            if not taken:
-                return
+        for indices in privately(lambda: self._index_sampler, key):
             # Some batch samplers fill one list again and again.
-            yield list(taken[0]) if self._batched and isinstance(taken[0], list) else taken[0]
+            yield list(indices) if self._batched and isinstance(indices, list) else indices

@@ -1,12 +1,14 @@
 """The global generators, which torch data sets and samplers draw from."""
 
-import contextlib
+import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
+
+from feedline._plan.keys import fold
 
 
 def seed_globals(key: int) -> None:
@@ -16,7 +18,7 @@ def seed_globals(key: int) -> None:
     torch.default_generator.manual_seed((key ^ (key >> 32)) % 2**63)
 
 
-def _states() -> tuple[Any, Any, Any]:
+def global_states() -> tuple[Any, Any, Any]:
     return random.getstate(), np.random.get_state(), torch.get_rng_state()
 
 
@@ -26,12 +28,26 @@ def _restore(states: tuple[Any, Any, Any]) -> None:
     torch.set_rng_state(states[2])
 
 
-@contextlib.contextmanager
-def seeded_globals(key: int) -> Iterator[None]:
-    """Seeds them for a block, and leaves the training loop's own draws as they would have been."""
-    outer = _states()
-    seed_globals(key)
-    try:
-        yield
-    finally:
-        _restore(outer)
+def reseed_from(states: tuple[Any, Any, Any], epoch: int) -> None:
+    """Seeds each generator from its own state, so that workers that were seeded alike stay alike."""
+    _restore(states)
+    random.seed(fold(random.getrandbits(64), epoch))
+    np.random.seed(fold(np.random.randint(2**31), epoch) % 2**32)
+    torch.default_generator.manual_seed(fold(int(torch.randint(2**62, ())), epoch) % 2**63)
+
+
+def privately(make: Callable[[], Iterable[Any]], key: int) -> Iterator[Any]:
+    """Iterates with global generators of its own, and leaves the training loop's draws as they would have been."""
+    iterator, own = None, None
+    while True:
+        outer = global_states()
+        seed_globals(key) if own is None else _restore(own)
+        try:
+            iterator = iter(make()) if iterator is None else iterator
+            taken = list(itertools.islice(iterator, 1))
+        finally:
+            own = global_states()
+            _restore(outer)
+        if not taken:
+            return
+        yield taken[0]

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import io
-import json
 import os
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import weakref
 from concurrent.futures import Future
@@ -18,15 +15,11 @@ from typing import Any, NamedTuple
 
 from feedline._engine.executor import join
 from feedline._engine.processes import parcel
+from feedline._engine.processes.launch import launch
 from feedline._engine.processes.worker import PLAN, SETTING
 from feedline._engine.tasks import Task
 from feedline._memory import Pool
 
-# A fresh interpreter, unlike multiprocessing's, does not run the user's script again, so that needs no main guard.
-_BOOTSTRAP = (
-    "import json, sys; sys.path[:], sys.argv[:], start = json.loads(sys.argv[1]); "
-    "from feedline._engine.processes.worker import main; main(*start)"
-)
 _SLOTS = 2  # the second holds the next task, so a worker need not wait while its last result is read
 _LIVENESS_POLL_SECONDS = 0.5
 
@@ -43,7 +36,7 @@ class Shipment:
 class Ticket(NamedTuple):
     task: Task
     future: Future[Any]
-    plan: Shipment
+    plan: Shipment | None  # None for a worker that has inherited it
     setting: Shipment
     pool: Pool
 
@@ -51,7 +44,7 @@ class Ticket(NamedTuple):
 class Hand:
     """One worker process. It runs its tickets in the order in which they were put."""
 
-    def __init__(self, number: int, count: int) -> None:
+    def __init__(self, number: int, count: int, inherited: object) -> None:
         self._tickets: SimpleQueue[Ticket | None] = SimpleQueue()
         self._sending = threading.Lock()
         self._sent: dict[int, Shipment] = {}
@@ -61,15 +54,8 @@ class Hand:
         self._sockets = [ours for ours, _ in pairs]
         self._files = [parcel.new_file() for _ in range(_SLOTS)]
         shared = [end.fileno() for (_, theirs), file in zip(pairs, self._files, strict=True) for end in (theirs, file)]
-        start = json.dumps([[str(entry) for entry in sys.path], sys.argv, [os.getpid(), number, count, shared]])
         try:
-            # Its own session keeps Ctrl-C from it: the consumer gets that, and ends the workers.
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, start],
-                stdin=subprocess.DEVNULL,
-                pass_fds=shared,
-                start_new_session=True,
-            )
+            self.process = launch([os.getpid(), number, count, shared], inherited)
         finally:
             for _, theirs in pairs:
                 theirs.close()
@@ -77,8 +63,6 @@ class Hand:
             threading.Thread(target=self._serve, args=(slot,), name="feedline-process", daemon=True)
             for slot in range(_SLOTS)
         ]
-        for thread in self.threads:
-            thread.start()
 
     @property
     def load(self) -> int:
@@ -119,7 +103,7 @@ class Hand:
 
     def _send(self, slot: int, ticket: Ticket) -> None:
         for kind, shipment in ((PLAN, ticket.plan), (SETTING, ticket.setting)):
-            if self._sent.get(kind) is not shipment:
+            if shipment and self._sent.get(kind) is not shipment:
                 socket.send_fds(self._sockets[0], [bytes([kind])], [shipment.file.fileno()])
                 self._sent[kind] = shipment
         self._sockets[0].sendall(bytes([slot]))
@@ -150,13 +134,19 @@ class Hand:
 
 
 class Crew:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, inherited: object = None) -> None:
+        """With a plan to be `inherited`, the workers are forks of this process."""
         self.hands: list[Hand] = []
         self.chain: object = None  # what `plan` was made of
         self.plan: Shipment | None = None
         self.pid = os.getpid()
         self._finalizer = weakref.finalize(self, _dismiss, self.hands, self.pid, True)
-        self.hands.extend(Hand(number, size) for number in range(size))
+        try:
+            self.hands.extend(Hand(number, size, inherited) for number in range(size))
+        finally:  # after all forks, which should meet no threads
+            for hand in self.hands:
+                for thread in hand.threads:
+                    thread.start()
 
     def close(self, wait: bool = True) -> None:
         self.plan = None

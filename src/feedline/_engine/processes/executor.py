@@ -17,13 +17,13 @@ class Berth:
     def __init__(self) -> None:
         self._idle: list[Crew] = []
 
-    def take(self, size: int) -> Crew:
+    def take(self, size: int, chain: object, inherited: object) -> Crew:
         while self._idle:
             crew = self._idle.pop()
-            if crew.pid == os.getpid() and len(crew.hands) == size:
+            if crew.pid == os.getpid() and len(crew.hands) == size and (inherited is None or crew.chain is chain):
                 return crew
             crew.close()
-        return Crew(size)
+        return Crew(size, inherited)
 
     def leave(self, crew: Crew) -> None:
         self.close()
@@ -45,7 +45,7 @@ class ProcessExecutor(Executor):
         self.depth = 2 * workers
         self._program, self._prefetch, self._berth = program, program.prefetch, berth
         self._setting: Shipment | None = Shipment(plan.setting)
-        self._crew = berth.take(workers)
+        self._crew = berth.take(workers, program.chain, program.body if self._prefetch.fork else None)
         if self._prefetch.persistent is False or self._crew.chain is not program.chain:
             self._crew.chain = program.chain
             self.replan()
@@ -53,14 +53,14 @@ class ProcessExecutor(Executor):
     def replan(self) -> None:
         self._crew.plan = None
 
-    def _shipped_plan(self) -> Shipment:
-        if self._crew.plan is None:
+    def _shipped_plan(self) -> Shipment | None:
+        if self._crew.plan is None and not self._prefetch.fork:
             try:
                 self._crew.plan = Shipment(self._program.body)
             except Exception as error:
                 error.add_note(
-                    "while sending the dataset to worker processes. Open files, locks and connections cannot travel: "
-                    "open them on first use instead, or run on threads"
+                    "while sending the dataset to worker processes. Open files, locks, connections and the functools "
+                    "caches of a script cannot travel: open them on first use, or move them into a module"
                 )
                 raise
         return self._crew.plan
@@ -78,7 +78,7 @@ class ProcessExecutor(Executor):
         super().close(finished, wait)
         self._setting = None
         healthy = all(hand.process.poll() is None for hand in self._crew.hands)
-        if healthy and (finished or self._prefetch.persistent):
+        if healthy and (self._prefetch.persistent or (finished and not self._prefetch.fork)):
             self._berth.leave(self._crew)
         else:
             self._crew.close(wait)

@@ -6,6 +6,7 @@ only ever pass between a process and the workers that it has started.
 
 from __future__ import annotations
 
+import contextlib
 import io
 import mmap
 import os
@@ -33,6 +34,8 @@ _SMALLEST_SHARED_IN_PLAN = 1024
 _sent_classes: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
 _received_classes: weakref.WeakKeyDictionary[type, int] = weakref.WeakKeyDictionary()
 
+forked = False  # whether this process is a forked worker
+
 
 def new_file() -> io.FileIO:
     if hasattr(os, "memfd_create"):
@@ -52,6 +55,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, type):
             if value in _received_classes:
                 return _sent_class, (_received_classes[value],)
+            if forked and getattr(sys.modules.get(value.__module__), value.__qualname__, None) is value:
+                return NotImplemented  # by its name, which the parent knows too
             reduced = super().reducer_override(value)
             if reduced is not NotImplemented and value.__module__ != "builtins":
                 self.classes[id(value)] = _sent_classes[id(value)] = value
@@ -93,6 +98,9 @@ def _reduce_mapped(array: NDArray[Any]) -> Any:
         owner = owner.base
     if not (isinstance(owner, np.memmap) and owner.filename and owner.mode != "c" and os.path.exists(owner.filename)):
         return None
+    with contextlib.suppress(OSError), open("/proc/self/maps", "rb") as maps:
+        if os.fsencode(os.path.realpath(owner.filename)) + b" (deleted)" in maps.read():
+            return None  # the name now belongs to another file
     offset = owner.offset + array.ctypes.data - owner.ctypes.data
     return _map_again, (os.fspath(owner.filename), offset, array.dtype, array.shape, array.strides)
 

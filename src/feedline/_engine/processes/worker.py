@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import socket
 import sys
 import threading
@@ -20,9 +21,9 @@ identity = (0, 0)  # in a worker: its number, and how many there are
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, body: Any) -> None:
         self._files: dict[int, io.FileIO] = {}
-        self._body: Any = None
+        self._body = body
         self._plan: Plan | None = None
         self.space = Workspace()
 
@@ -50,8 +51,8 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def main(parent: int, number: int, count: int, descriptors: list[int]) -> None:
-    """`descriptors` holds a socket and a file for each slot. Messages come on the first socket."""
+def main(parent: int, number: int, count: int, descriptors: list[int], body: Any = None) -> None:
+    """`descriptors` holds a socket and a file for each slot; messages come on the first. A fork has a plan."""
     global identity
     identity = number, count
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
@@ -59,7 +60,8 @@ def main(parent: int, number: int, count: int, descriptors: list[int]) -> None:
         os.set_inheritable(descriptor, False)
     sockets = [socket.socket(fileno=descriptor) for descriptor in descriptors[::2]]
     files = [io.FileIO(descriptor, "r+") for descriptor in descriptors[1::2]]
-    worker = _Worker()
+    worker, parcel.forked = _Worker(body), body is not None
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the consumer gets Ctrl-C too, and ends the workers
     try:
         while True:
             message, attached, _, _ = socket.recv_fds(sockets[0], 1, 1)

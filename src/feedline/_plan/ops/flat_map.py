@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline._plan import specs
 from feedline._plan.chunk import Chunk
-from feedline._plan.columns import Column, Objects, as_column
+from feedline._plan.columns import Column, Objects, as_column, private_copy
 from feedline._plan.joining import count_within, join
 from feedline._plan.keys import child_keys
 from feedline._plan.node import Node, Probe
@@ -20,7 +20,7 @@ from feedline._plan.workspace import Workspace
 class Expanding(Recounting):
     added_marks = 1
 
-    def children(self, value: Any) -> Column:
+    def children(self, value: Any, space: Workspace) -> Column:
         raise NotImplementedError
 
     @property
@@ -28,7 +28,9 @@ class Expanding(Recounting):
         return max(self.upstream.batch_levels - 1, 0)
 
     def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
-        families = call_each(self.children, chunk.data.values(space), chunk.origins, self, space)
+        families = call_each(
+            lambda value: self.children(value, space), chunk.data.values(space), chunk.origins, self, space
+        )
         sizes = [len(family) for family in families]
         parents, numbers = np.repeat(np.arange(len(chunk)), sizes), count_within(sizes)
         children = Chunk(join(families), child_keys(chunk.keys[parents], numbers), chunk.origins[parents])
@@ -46,14 +48,14 @@ class FlatMap(Expanding):
     def spec(self, probe: Probe) -> Any:
         return Node.spec(self, probe)
 
-    def children(self, value: Any) -> Column:
+    def children(self, value: Any, space: Workspace) -> Column:
         result = self.function(value)
         if isinstance(result, Mapping) or not isinstance(result, Iterable):
             raise TypeError(
                 f"flat_map's function must return a list or iterator of elements, not a {type(result).__name__}"
             )
-        # Children are often overlapping views of one array, or one object several times.
-        return Objects(list(result), lent=True)
+        # Children are often overlapping views of one array, or one object that is changed and yielded again.
+        return Objects([private_copy(child, space) for child in result])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,5 +65,5 @@ class Unbatch(Expanding):
     def spec(self, probe: Probe) -> Any:
         return specs.without_leading(self.upstream.spec(probe))
 
-    def children(self, value: Any) -> Column:
+    def children(self, value: Any, space: Workspace) -> Column:
         return as_column(value)

@@ -19,6 +19,7 @@ class Prefetch(OneToOne):
     # For front doors:
     timeout: float | None = None
     persistent: bool | None = None  # True: workers outlive a `break` too. False: they get a new copy each epoch
+    fork: bool = False  # workers inherit the plan, so a new copy means new workers
     sequence_in_consumer: bool = False  # a stream's sequential part runs in the consumer's thread
 
     def parameters(self) -> dict[str, Any]:

@@ -25,14 +25,21 @@ def skip_errors_node(upstream: Node, limit: int, replace: bool) -> Node:
     return (ReplaceErrors if replace else DropErrors)(upstream, limit)
 
 
-def report(error: BaseException, count: int, limit: int, action: str, owner: str = "skip_errors") -> None:
-    """Logs the `count`-th bad sample, or raises if that is one too many."""
-    text = "; ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
-    if count > limit:
-        path, record = (error.path, error.record) if isinstance(error, DataError) else (None, None)
-        problem = f"there are more bad samples than the limit of {limit} that {owner} sets. The last was {text}"
-        raise DataError(problem, path=path, record=record) from error
-    _log.warning("%s a bad sample (%d of at most %d): %s", action, count, limit, text)
+class Tally:
+    """Counts bad samples against a limit. One that comes again in a later repetition counts once."""
+
+    def __init__(self, limit: int, owner: str = "skip_errors") -> None:
+        self._limit, self._owner = limit, owner
+        self._seen: set[str] = set()
+
+    def report(self, error: BaseException, action: str) -> None:
+        text = "; ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
+        if text not in self._seen and len(self._seen) == self._limit:
+            path, record = (error.path, error.record) if isinstance(error, DataError) else (None, None)
+            problem = f"there are more bad samples than the limit of {self._limit} that {self._owner} sets"
+            raise DataError(f"{problem}. The last was {text}", path=path, record=record) from error
+        self._seen.add(text)
+        _log.warning("%s a bad sample (%d of at most %d): %s", action, len(self._seen), self._limit, text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +61,14 @@ class DropErrors(Unary):
     def spec(self, probe: Probe) -> Any:
         return _spec_despite_errors(self, probe)
 
+    @cached_property
+    def _tally(self) -> Tally:
+        return Tally(self.limit)
+
     def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
-        count = 0
         for item in run.stream(self.upstream, lineage, cursor):
             if isinstance(item, Failure) and not item.fatal:
-                count += 1
-                report(item.error, count, self.limit, "Skipped")
+                self._tally.report(item.error, "Skipped")
             else:
                 yield item
 

@@ -25,6 +25,9 @@ class Zip(Combining):
         if len({branch.endless for branch in self.branches if branch.indexed}) > 1:
             raise ValueError("zip needs datasets of equal length, but only some are endless" + _ADVICE)
 
+        if any(node.name == "skip_errors" for branch in self.branches for node in branch.walk()):
+            raise ValueError("skip_errors before zip would pair the wrong samples; put it after zip")
+
     def label(self) -> str:
         return f"zip(merge={self.merge})"
 
