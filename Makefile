@@ -4,7 +4,7 @@ BENCH_VENV ?= .venv-bench
 BIN := $(VENV)/bin
 CXX_SOURCES := $(shell find native -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test lint format fuzz bench peers
+.PHONY: demo test lint format fuzz bench bench-cntk peers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
@@ -36,6 +36,9 @@ fuzz:
 bench:
 	@$(MAKE) --no-print-directory VENV=$(BENCH_VENV) $(BENCH_VENV)/.demo
 	$(BENCH_VENV)/bin/python benchmarks/race.py $(if $(PHOTOS),--photos "$(PHOTOS)") $(ARGS)
+
+bench-cntk: $(VENV)/.demo
+	$(BIN)/python benchmarks/cntk_race.py "$(CNTK_PYTHON)" $(if $(PHOTOS),--photos "$(PHOTOS)") $(ARGS)
 
 peers:
 	@$(MAKE) --no-print-directory VENV=$(BENCH_VENV) $(BENCH_VENV)/.demo

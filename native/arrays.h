@@ -5,6 +5,7 @@
 #include <nanobind/ndarray.h>
 
 #include <cstdint>
+#include <optional>
 
 namespace feedline {
 
@@ -18,7 +19,28 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw nb::value_error(message);
 }
 
+// Releases the GIL only for work that takes longer than handing it over and getting it back.
+class ReleasedIfLarge {
+ public:
+  explicit ReleasedIfLarge(size_t bytes) {
+    if (bytes >= size_t{1} << 18) released_.emplace();
+  }
+
+ private:
+  std::optional<nb::gil_scoped_release> released_;
+};
+
 inline bool within(size_t start, size_t count, size_t size) { return start <= size && count <= size - start; }
+
+// The runs must lie within `size`, and fill `out_size`; both count units, of which an item has `item_size`.
+inline void require_runs(size_t size, size_t item_size, const Indices& starts, const Indices& counts, size_t out_size) {
+  require(starts.size() == counts.size() && item_size, "the sizes differ");
+  size_t total = 0;
+  for (size_t i = 0, items = size / item_size; i < starts.size(); total += counts.data()[i++]) {
+    require(within(starts.data()[i], counts.data()[i], items), "a run is out of range");
+  }
+  require(total * item_size == out_size, "the sizes differ");
+}
 
 inline void require_in_range(const Indices& indices, size_t size) {
   for (size_t i = 0; i < indices.size(); ++i) {

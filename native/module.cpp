@@ -41,20 +41,42 @@ NB_MODULE(_native, module) {
                require(row_bytes <= 1 || rows.stride(1) == 1, "the rows are not contiguous");
                require_in_range(indices, rows.shape(0));
                if (row_bytes == 0) return;
-               nb::gil_scoped_release released;
+               ReleasedIfLarge released(out.size());
                gather(rows.data(), rows.stride(0), row_bytes, indices.data(), indices.size(), out.data());
              });
 
-  module.def("gather_runs", [](Vector<const uint8_t> items, size_t item_bytes, Indices starts, Indices counts,
-                               Vector<uint8_t> out) {
-    require(starts.size() == counts.size() && item_bytes, "the sizes differ");
-    size_t total = 0;
-    for (size_t i = 0; i < starts.size(); total += counts.data()[i++]) {
-      require(within(starts.data()[i], counts.data()[i], items.size() / item_bytes), "a run is out of range");
+  module.def("gather_runs",
+             [](Vector<const uint8_t> items, size_t item_bytes, Indices starts, Indices counts, Vector<uint8_t> out) {
+               require_runs(items.size(), item_bytes, starts, counts, out.size());
+               ReleasedIfLarge released(out.size());
+               gather_runs(items.data(), item_bytes, starts.data(), counts.data(), starts.size(), out.data());
+             });
+
+  // Fills the three arrays of a CSR matrix, and tells whether the indices ascend in each of its rows.
+  module.def("gather_sparse", [](Vector<const uint8_t> values, size_t item_bytes, Vector<const int32_t> indices,
+                                 Vector<const int32_t> row_sizes, Indices first_rows, Indices rows, Indices first_pairs,
+                                 Indices pairs, Vector<uint8_t> out_values, Vector<int32_t> out_indices,
+                                 Vector<int32_t> pointers) {
+    require(pointers.size() && out_indices.size() <= INT32_MAX, "the sizes differ");
+    require_runs(values.size(), item_bytes, first_pairs, pairs, out_values.size());
+    require_runs(indices.size(), 1, first_pairs, pairs, out_indices.size());
+    require_runs(row_sizes.size(), 1, first_rows, rows, pointers.size() - 1);
+    ReleasedIfLarge released(4 * (out_values.size() + out_indices.nbytes()));
+    const auto gather_integers = [](const int32_t* from, const Indices& starts, const Indices& counts, int32_t* to) {
+      gather_runs(reinterpret_cast<const uint8_t*>(from), sizeof *to, starts.data(), counts.data(), starts.size(),
+                  reinterpret_cast<uint8_t*>(to));
+    };
+    gather_runs(values.data(), item_bytes, first_pairs.data(), pairs.data(), pairs.size(), out_values.data());
+    gather_integers(indices.data(), first_pairs, pairs, out_indices.data());
+    gather_integers(row_sizes.data(), first_rows, rows, pointers.data() + 1);
+    int32_t *pointer = pointers.data(), *index = out_indices.data();
+    int descents = pointer[0] = 0;
+    for (size_t row = 1; row < pointers.size(); ++row) {
+      require(within(pointer[row - 1], pointer[row], out_indices.size()), "a row is out of range");
+      const int32_t begin = pointer[row - 1], end = pointer[row] += begin;
+      for (int32_t i = begin + 1; i < end; ++i) descents |= index[i - 1] >= index[i];
     }
-    require(total * item_bytes == out.size(), "the sizes differ");
-    nb::gil_scoped_release released;
-    gather_runs(items.data(), item_bytes, starts.data(), counts.data(), starts.size(), out.data());
+    return !descents;
   });
 
   bind_ctf(module);

@@ -72,7 +72,7 @@ nb::object read_sequences(int descriptor, const std::vector<StreamTuple>& tuples
           ++last;
         }
         const size_t size = end[last - 1] - begin[first];
-        text.resize(std::max(text.size(), size + 1));
+        text.resize(std::max(text.size(), size + 1 + ctf::kSlack));
         if (pread(descriptor, text.data(), size, begin[first]) != static_cast<ssize_t>(size)) {
           mistake = {0, -1, "it cannot be read, or the file has become shorter since it was opened"};
           break;

@@ -1,9 +1,5 @@
 #include "ctf/parse.h"
 
-#include <cstring>
-
-#include "ctf/number.h"
-
 namespace feedline::ctf {
 namespace {
 
@@ -19,51 +15,32 @@ struct Rejected {
   throw Rejected{"expected " + expected + ", found '" + std::string(token, stop) + "'"};
 }
 
-const char* skip_blanks(const char* at) {
-  while (is_blank(*at)) ++at;
-  return at;
-}
-
+// One-hot labels and the backgrounds of pictures are mostly zeros, which need no parsing.
 void parse_dense(const char* at, const char* end, int64_t dim, float* out) {
-  constexpr int64_t kZeros = 4;
-  int64_t count = 0;
-  while ((at = skip_blanks(at)) < end) {
-    // One-hot labels and the backgrounds of pictures are long runs of zeros.
-    if (end - at >= 2 * kZeros && dim - count >= kZeros && std::memcmp(at, "0 0 0 0 ", 2 * kZeros) == 0) {
-      std::fill_n(out + count, kZeros, 0.0f);
-      count += kZeros;
-      at += 2 * kZeros;
-      continue;
-    }
-    float value;
-    const char* after = parse_number(at, end, value);
-    if (!after || (after != end && !is_blank(*after))) reject("a number", at, end);
-    if (count < dim) out[count] = value;
-    ++count;
-    at = after + (after != end);
-  }
+  std::fill_n(out, dim, 0.0f);
+  const int64_t count = for_each_token<true>(at, end, [&](int64_t number, const char* start, const char* stop) {
+    float value = 0;
+    if (!parse_token(start, stop, value)) reject("a number", start, stop);
+    if (number < dim) out[number] = value;
+  });
   if (count != dim) throw Rejected{"expected " + std::to_string(dim) + " values, found " + std::to_string(count)};
 }
 
 void parse_sparse(const char* at, const char* end, int64_t dim, Room& room) {
-  int32_t count = 0;
-  while ((at = skip_blanks(at)) < end) {
-    const char* after = at;
-    int64_t index = 0;
-    for (; is_digit(*after); ++after) index = std::min(index * 10 + (*after - '0'), dim);
-    float value;
-    if (after == at || *after != ':' || !(after = parse_number(after + 1, end, value)) ||
-        (after != end && !is_blank(*after))) {
-      reject("index:value", at, end);
-    }
-    if (index >= dim) reject("an index from 0 to " + std::to_string(dim - 1), at, end);
+  const int64_t count = for_each_token<false>(at, end, [&](int64_t, const char* start, const char* stop) {
+    const uint64_t word = eight_bytes(start), colons = first_byte(word, ':');
+    const char* colon = colons ? start + __builtin_ctzll(colons) / 8 : std::find(start, stop, ':');
+    if (colon == start || colon >= stop) reject("index:value", start, stop);
+    const size_t digits = colon - start;
+    const int64_t index = colons ? digits_value(word, digits) : id_in({start, digits}).value_or(-1);
+    float value = 0;
+    if (index < 0 || !parse_token(colon + 1, stop, value)) reject("index:value", start, stop);
+    if (index >= dim) reject("an index from 0 to " + std::to_string(dim - 1), start, stop);
     if (room.pairs-- <= 0) throw Rejected{kChanged};
     *room.values++ = value;
     *room.indices++ = static_cast<int32_t>(index);
-    ++count;
-    at = after + (after != end);
-  }
-  *room.row_sizes++ = count;
+  });
+  *room.row_sizes++ = static_cast<int32_t>(count);
 }
 
 }  // namespace

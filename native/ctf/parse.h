@@ -1,7 +1,7 @@
 // Parses one sequence into room that its entry in the index has sized.
 #pragma once
 
-#include "ctf/syntax.h"
+#include "ctf/tokens.h"
 
 namespace feedline::ctf {
 
@@ -18,7 +18,7 @@ struct Mistake {
   std::string message;
 };
 
-// A NUL must follow `text`, so that loops over digits need not check for its end. Uses the rooms up.
+// A NUL and kSlack readable bytes must follow `text`, so that loops need not check for its end. Uses the rooms up.
 std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<Stream>& streams, Room* rooms);
 
 }  // namespace feedline::ctf

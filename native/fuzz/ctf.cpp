@@ -26,7 +26,7 @@ void read_all(std::string_view indexed, std::string_view parsed, const std::vect
                        integers.emplace_back(pairs).data(), integers.emplace_back(samples).data(), samples, pairs});
     }
     const size_t size = index.offsets[sequence + 1] - index.offsets[sequence];
-    const auto text = std::make_unique<char[]>(size + 1);
+    const auto text = std::make_unique<char[]>(size + 1 + kSlack);
     parsed.copy(text.get(), size, index.offsets[sequence]);
     const auto mistake = parse_sequence({text.get(), size}, streams, rooms.data());
     if (mistake && indexed == parsed && mistake->message.rfind("the file has changed", 0) == 0) std::abort();
@@ -35,10 +35,12 @@ void read_all(std::string_view indexed, std::string_view parsed, const std::vect
 
 // Whatever is taken for a number must have the C library's value, to one unit in the last place.
 void compare_with_strtof(const std::string& text) {
+  const std::string padded = text + std::string(kSlack, '\0');
   float ours;
-  const char* end = parse_number(text.c_str(), text.c_str() + text.size(), ours);
-  if (!end) return;
-  const float theirs = std::strtof(std::string(text.c_str(), end).c_str(), nullptr);
+  if (!parse_token(padded.data(), padded.data() + text.size(), ours)) return;
+  char* end;
+  const float theirs = std::strtof(text.c_str(), &end);
+  if (end != text.c_str() + text.size()) std::abort();
   if (std::isnan(ours) != std::isnan(theirs) || (!std::isnan(ours) && std::nextafter(ours, theirs) != theirs))
     std::abort();
 }

@@ -75,13 +75,18 @@ class ThreadExecutor(Executor):
         self._shared = _SharedSpace(plan, workers)
         super().__init__(plan, self._shared, workers)
         self.depth = workers + 1
-        self._threads: list[threading.Thread] = []
+        self._threads = [
+            threading.Thread(target=self._serve, name="feedline-worker", daemon=True) for _ in range(workers)
+        ]
+        try:
+            for thread in self._threads:
+                thread.start()
+        except BaseException:
+            self.close(finished=False, wait=False)
+            raise
 
     def submit(self, task: Task, worker: int | None = None) -> Future[Any]:
         self.space.check()
-        while len(self._threads) < self.workers:
-            self._threads.append(threading.Thread(target=self._serve, name="feedline-worker", daemon=True))
-            self._threads[-1].start()
         future: Future[Any] = Future()
         self._shared.tickets.put((task, future))
         return future

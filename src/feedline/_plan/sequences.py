@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,11 +32,14 @@ def starts_of(counts: Indices) -> Indices:
     return np.cumsum(counts) - counts
 
 
-def _runs(array: NDArray[Any], starts: Indices, counts: Indices, total: int, pool: Pool) -> NDArray[Any]:
-    out = pool.empty((total, *array.shape[1:]), array.dtype)
-    if out.size:
-        _native.gather_runs(_memory.bytes_of(array), out.nbytes // total, starts, counts, _memory.bytes_of(out))
-    return out
+@functools.lru_cache(32)
+def _empty_csr(rows: int, dim: int) -> Any:
+    """Copying it takes a twentieth of the time of SciPy's constructor, which checks what is known here."""
+    import scipy.sparse
+
+    matrix = scipy.sparse.csr_matrix((rows, dim))
+    matrix.indptr = None
+    return matrix
 
 
 class Sequences(Column):
@@ -90,14 +95,18 @@ class Sequences(Column):
         (values, indices, row_sizes, dim), (starts, lengths, first_pairs, pairs) = self.samples, self.spans
         rows = int(lengths.sum())
         if indices is None or row_sizes is None:
-            return _runs(values, starts, lengths, rows, pool)
-        import scipy.sparse
-
-        pointers = np.zeros(rows + 1, np.int32)
-        np.cumsum(_runs(row_sizes, starts, lengths, rows, pool), out=pointers[1:])
-        arrays = [_runs(array, first_pairs, pairs, int(pointers[-1]), pool) for array in (values, indices)]
-        matrix = scipy.sparse.csr_matrix((*arrays, pointers), (rows, dim))
-        matrix.sum_duplicates()
+            out = pool.empty((rows, *values.shape[1:]), values.dtype)
+            if out.size:
+                _native.gather_runs(
+                    _memory.bytes_of(values), out.nbytes // rows, starts, lengths, _memory.bytes_of(out)
+                )
+            return out
+        matrix, count = copy.copy(_empty_csr(rows, dim)), int(pairs.sum())
+        matrix.data, matrix.indices = np.empty(count, values.dtype), np.empty(count, np.int32)
+        matrix.indptr = np.empty(rows + 1, np.int32)
+        sources = values.view(np.uint8), values.itemsize, indices, row_sizes, starts, lengths, first_pairs, pairs
+        if not _native.gather_sparse(*sources, matrix.data.view(np.uint8), matrix.indices, matrix.indptr):
+            matrix.sum_duplicates()
         return matrix
 
     def values(self, space: Workspace) -> list[Any]:

@@ -16,6 +16,7 @@ from feedline._plan.columns import Column, as_column
 from feedline._plan.digest import digest
 from feedline._plan.keys import Indices, Keys, Purpose, fold, fold_each
 from feedline._plan.node import Binder, Extent, Node
+from feedline._plan.stream import Run
 from feedline._plan.workspace import Workspace
 
 _RECORD_KEY = fold(Purpose.RECORD)
@@ -53,6 +54,9 @@ class Source(abc.ABC):
         if len(column) != len(indices):
             raise ValueError(f"{self._label()} returned {len(column)} rows for {len(indices)} indices")
         return column
+
+    def _prepare(self, space: Workspace) -> None:  # noqa: B027
+        """Comes before each epoch that runs in this process."""
 
     def _name_culprit(self, error: Exception, indices: Indices, read_one: Callable[[int], Any]) -> None:
         """Finds the record behind a failed read of several, by reading them singly."""
@@ -132,6 +136,10 @@ class SourceNode(Node):
     @cached_property
     def extent(self) -> Extent:
         return Extent.of(self.records)
+
+    def prepare(self, run: Run) -> None:
+        if not run.remote:
+            self.source._prepare(run.space)
 
     def fetch(self, request: Request, space: Workspace) -> Chunk:
         origins = origins_of(self.number, request.positions)

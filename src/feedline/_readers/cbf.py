@@ -12,6 +12,7 @@ import numpy as np
 
 from feedline._plan.keys import Indices
 from feedline._plan.sequences import Samples, Sequences, starts_of
+from feedline._plan.workspace import Workspace
 from feedline._readers.listing import PathsLike, expand
 from feedline._readers.sequence_files import SequenceFiles, Stream
 from feedline.dataset import Dataset
@@ -76,6 +77,9 @@ class CbfFile:
 
     def name_record(self, record: int) -> str:
         return f"sequence {record} of {self.path}"
+
+    def prepare(self, space: Workspace) -> None:
+        """There is nothing to parse."""
 
     def read(self, records: Indices) -> list[Sequences]:
         with open(self.path, "rb", buffering=0) as file:

@@ -1,8 +1,9 @@
-"""CNTK's text format. An index of its sequences is built when it is opened, and they are parsed when they are read."""
+"""CNTK's text format. An index of its sequences is built when it is opened, and they are parsed later."""
 
 from __future__ import annotations
 
 import codecs
+import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from feedline import _checks, _native
 from feedline._memory import Bytes
 from feedline._plan.keys import Indices
 from feedline._plan.sequences import Samples, Sequences, starts_of
+from feedline._plan.workspace import Workspace
 from feedline._readers.listing import PathsLike, expand
 from feedline._readers.sequence_files import SequenceFiles, Stream
 from feedline.dataset import Dataset
@@ -98,6 +100,7 @@ class CtfFile:
             raise self._error(record, 0, -1, f"the sequence is over the limit of {MAX_SEQUENCE_BYTES} bytes")
         self.lengths, self._pairs = (np.ascontiguousarray(a.reshape(-1, len(streams)).T) for a in (lengths, pairs))
         self._keeps = sum(map(_parsed_bytes, streams, self.lengths, self._pairs)) <= kept_bytes
+        self._prepared = False
         # The room is only reserved: memory is used as sequences are parsed into it.
         self._parsed = np.zeros(len(self.keys) * self._keeps, bool)
         self._kept = self._room_for(slice(None)) if self._keeps else []
@@ -129,6 +132,13 @@ class CtfFile:
             )
             room.append(Sequences(samples, np.stack([starts_of(lengths), lengths, starts_of(pairs), pairs])))
         return room
+
+    def prepare(self, space: Workspace) -> None:
+        """Parses all that will be kept, which is several times faster in the file's order than in a shuffled one."""
+        if self._keeps and not self._prepared:
+            firsts = np.flatnonzero(np.diff(self.offsets[:-1] // (2 * _BLOCK_BYTES), prepend=-1))
+            space.share(_Reading(self, np.split(np.arange(len(self.keys)), firsts[1:])))
+            self._prepared = True
 
     def read(self, records: Indices) -> list[Sequences]:
         if not self._keeps:
@@ -163,6 +173,19 @@ class CtfFile:
             row, line, stream, problem = mistake
             text = problem.decode("utf-8", "backslashreplace").replace("\r", "\\r")
             raise self._error(int(records[row]), line, stream, text)
+
+
+class _Reading:
+    def __init__(self, file: CtfFile, blocks: list[Indices]) -> None:
+        self._file, self._blocks = file, blocks[::-1]
+
+    def work(self) -> None:
+        while self._blocks:
+            with contextlib.suppress(Exception):  # it is raised again at the batch that it belongs to
+                self._file.read(self._blocks.pop())
+
+    def cancel(self) -> None:
+        self._blocks.clear()
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:

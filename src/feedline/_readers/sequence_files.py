@@ -14,6 +14,7 @@ from feedline._plan.keys import Indices
 from feedline._plan.permutation import groups
 from feedline._plan.sequences import Sequences
 from feedline._plan.source import BuiltInSource
+from feedline._plan.workspace import Workspace
 from feedline.errors import DataError
 
 
@@ -32,6 +33,8 @@ class SequenceFile(Protocol):
     def read(self, records: Indices) -> list[Sequences]: ...
 
     def name_record(self, record: int) -> str: ...
+
+    def prepare(self, space: Workspace) -> None: ...
 
 
 class SequenceFiles(BuiltInSource):
@@ -52,6 +55,10 @@ class SequenceFiles(BuiltInSource):
 
     def _label(self) -> str:
         return f"{self._reader}({len(self)} sequences of {', '.join(self._steps)})"
+
+    def _prepare(self, space: Workspace) -> None:
+        for file in self.files:
+            file.prepare(space)
 
     def _file_of(self, record: int) -> int:
         return int(np.searchsorted(self._starts, record, "right")) - 1

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from feedline._plan.chunk import Chunk, Request
 from feedline._plan.collate import Place
@@ -136,7 +137,5 @@ def _flat(column: Column, space: Workspace, place: Place) -> tuple[Any, Indices]
 def _nothing(info: StreamInformation, space: Workspace) -> tuple[Any, Indices]:
     flat: Any = space.pool.empty((0, *(size or 0 for size in info.sample_shape)), info.dtype)
     if info.storage_format == "sparse":
-        import scipy.sparse
-
         flat = scipy.sparse.csr_matrix(flat.shape, dtype=info.dtype)
     return flat, np.zeros(0, np.int64)

@@ -135,8 +135,8 @@ class MinibatchSource(HasStreams):
         return enumerate(chain.prefetch(workers=self._workers) if prefetch else chain)
 
     def _next(self, ask: Ask) -> Packed | None:
-        # Work done ahead is wasted if the size changes, so it begins when a size comes for the second time in a row.
-        repeated, running = ask == self._ask, self._running
+        # Work done ahead is wasted if the size changes, so after a change it waits for the size to come again.
+        repeated, running = self._ask in (None, ask), self._running
         self.close()  # and stays closed if the call fails, so that it can be made again
         running = (running if repeated else None) or self._start(ask, prefetch=repeated)
         index, packed = next(running)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from feedline import _checks, _tree
 from feedline._plan.columns import Column, Fields
@@ -43,8 +44,6 @@ def _sequences(data: Any, info: StreamInformation) -> Sequences:
 
     def samples(value: Any) -> Any:
         if sparse:
-            import scipy.sparse
-
             value = scipy.sparse.csr_matrix(value, dtype=info.dtype, copy=True)
         else:
             value = np.array(value.toarray() if _tree.is_sparse(value) else value, info.dtype)
