@@ -3,19 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "ctf/tokens.h"
+
 namespace feedline::ctf {
 namespace {
 
-// Counting in bytes lets the compiler use full vectors.
 int64_t count_colons(std::string_view text) {
-  constexpr size_t kBlock = 240;
+  if (text.size() < 64) return std::count(text.begin(), text.end(), ':');
   int64_t total = 0;
-  for (size_t start = 0; start < text.size(); start += kBlock) {
-    uint8_t count = 0;
-    for (const char c : text.substr(start, kBlock)) count += c == ':';
-    total += count;
-  }
-  return total;
+  size_t start = 0;
+  for (; start + 64 < text.size(); start += 64) total += count_bits(places_of(':', &text[start]));
+  return total + count_bits(places_of(':', &text[text.size() - 64]) >> (start + 64 - text.size()));
 }
 
 }  // namespace

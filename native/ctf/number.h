@@ -51,7 +51,7 @@ inline const char* parse_unusual(const char* at, const char* end, float& value) 
 }
 
 // Gives the place after the number, or null. The character at `end` must be readable, and no part of a number.
-inline const char* parse_number(const char* at, const char* end, float& value) {
+[[gnu::noinline]] inline const char* parse_number(const char* at, const char* end, float& value) {
   static constexpr double kPowers[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                        1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
   static constexpr float kSigns[] = {1, -1};  // a branch on the sign would be mispredicted half of the time

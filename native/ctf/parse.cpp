@@ -9,7 +9,7 @@ struct Rejected {
   std::string message;
 };
 
-[[noreturn]] void reject(const std::string& expected, const char* token, const char* end) {
+[[noreturn, gnu::noinline, gnu::cold]] void reject(const std::string& expected, const char* token, const char* end) {
   constexpr ptrdiff_t kShown = 40;
   const char* stop = std::find_if(token, token + std::min(end - token, kShown), is_blank);
   throw Rejected{"expected " + expected + ", found '" + std::string(token, stop) + "'"};
@@ -43,9 +43,7 @@ void parse_sparse(const char* at, const char* end, int64_t dim, Room& room) {
   *room.row_sizes++ = static_cast<int32_t>(count);
 }
 
-}  // namespace
-
-std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<Stream>& streams, Room* rooms) {
+std::optional<Mistake> parse(std::string_view text, const std::vector<Stream>& streams, Room* rooms) {
   thread_local std::vector<int64_t> latest_lines;
   std::vector<int64_t>& latest_line = latest_lines;
   latest_line.assign(streams.size(), -1);
@@ -80,6 +78,23 @@ std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<S
     if (rooms[number].samples || rooms[number].pairs) return Mistake{0, number, kChanged};
   }
   return {};
+}
+
+#ifdef __x86_64__
+// The same code with newer instructions for counting and shifting bits, which is most of what it does.
+__attribute__((target("avx2,bmi,bmi2,popcnt"), flatten)) std::optional<Mistake> parse_with_bmi(
+    std::string_view text, const std::vector<Stream>& streams, Room* rooms) {
+  return parse(text, streams, rooms);
+}
+#endif
+
+}  // namespace
+
+std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<Stream>& streams, Room* rooms) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) return parse_with_bmi(text, streams, rooms);
+#endif
+  return parse(text, streams, rooms);
 }
 
 }  // namespace feedline::ctf

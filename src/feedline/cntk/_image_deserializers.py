@@ -41,7 +41,7 @@ class _Listing(BuiltInSource):
                 "an image deserializer needs one stream with field='image', and takes one with field='label'"
             )
         self._image, self._label_stream = names["image"], names.get("label")
-        self.stream = ImageStream(streams[self._image].get("transforms", []), _checks.flag("grayscale", grayscale))
+        self.stream = ImageStream(streams[self._image].get("transforms") or [], _checks.flag("grayscale", grayscale))
         self._classes = 0
         if self._label_stream:
             self._classes = _checks.integer(

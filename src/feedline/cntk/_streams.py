@@ -1,6 +1,7 @@
 """How streams are declared and described."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,7 @@ class HasStreams:
     def stream_infos(self) -> Iterable[StreamInformation]:
         raise NotImplementedError("override stream_infos to return a StreamInformation for each stream")
 
-    @property
+    @cached_property
     def streams(self) -> Record:
         """The streams, by attribute or by name."""
         return Record({info.name: info for info in self.stream_infos()})
