@@ -51,4 +51,5 @@ $(BIN)/python:
 $(VENV)/.demo $(VENV)/.test: $(VENV)/.%: pyproject.toml CMakeLists.txt $(CXX_SOURCES) | $(BIN)/python
 	@echo "Building feedline[$*] in $(VENV)"
 	$(BIN)/pip install --quiet --editable ".[$*]"
+	@$(BIN)/python -m compileall -q src
 	@touch $@

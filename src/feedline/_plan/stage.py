@@ -85,8 +85,8 @@ class OneToOne(Stage):
 
 
 @dataclass(frozen=True, eq=False)
-class Recounting(Stage):
-    """A stage that gives any number of elements for one, so that the result is a stream."""
+class Recounting(Unary):
+    """Gives any number of elements for one, so that the result is a stream."""
 
     @cached_property
     def stream_cause(self) -> str | None:
@@ -94,11 +94,7 @@ class Recounting(Stage):
 
     @property
     def stream_balance(self) -> Balance:
-        return balance_after_recount(self)
-
-
-def balance_after_recount(node: Unary) -> Balance:
-    return Balance.UNKNOWN if any(above.ranks > 1 for above in node.walk()) else Balance.EVEN
+        return Balance.UNKNOWN if any(above.ranks > 1 for above in self.walk()) else Balance.EVEN
 
 
 def call_each(

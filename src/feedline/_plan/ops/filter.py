@@ -8,12 +8,12 @@ import numpy as np
 
 from feedline._plan.chunk import Chunk
 from feedline._plan.node import Probe
-from feedline._plan.stage import Recounting, call_each, function_name
+from feedline._plan.stage import Recounting, Stage, call_each, function_name
 from feedline._plan.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)
-class Filter(Recounting):
+class Filter(Recounting, Stage):
     name = "filter"
     predicate: Callable[[Any], Any]
 

@@ -12,12 +12,12 @@ from feedline._plan.columns import Column, Objects, as_column, private_copy
 from feedline._plan.joining import count_within, join
 from feedline._plan.keys import child_keys
 from feedline._plan.node import Node, Probe
-from feedline._plan.stage import Recounting, call_each, function_name
+from feedline._plan.stage import Recounting, Stage, call_each, function_name
 from feedline._plan.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)
-class Expanding(Recounting):
+class Expanding(Recounting, Stage):
     added_marks = 1
 
     def children(self, value: Any, space: Workspace) -> Column:

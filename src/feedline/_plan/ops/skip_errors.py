@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from feedline._plan.chunk import Chunk, Lineage, Replacement, Request, join_chunks
-from feedline._plan.node import Balance, Node, Probe, Unary, require_indexed
-from feedline._plan.stage import OneToOne, balance_after_recount
+from feedline._plan.node import Node, Probe, Unary, require_indexed
+from feedline._plan.stage import OneToOne, Recounting
 from feedline._plan.stream import Cursor, Failure, Item, Run
 from feedline._plan.workspace import Workspace
 from feedline.errors import DataError
@@ -43,20 +43,12 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
-class DropErrors(Unary):
+class DropErrors(Recounting):
     name = "skip_errors"
     limit: int
 
     def label(self) -> str:
         return f"skip_errors(limit={self.limit})"
-
-    @cached_property
-    def stream_cause(self) -> str | None:
-        return self.upstream.stream_cause or self.name
-
-    @property
-    def stream_balance(self) -> Balance:
-        return balance_after_recount(self)
 
     def spec(self, probe: Probe) -> Any:
         return _spec_despite_errors(self, probe)
