@@ -25,21 +25,27 @@ void Index::feed(std::string_view text, int64_t offset) {
     const int64_t line_offset = end - text.size();
     const std::string_view line = take_line(text), head = head_of(line);
     const std::optional<int64_t> id = id_in(head);
-    const bool bad_head = !head.empty() && !id;  // it gets a sequence to itself, which fails when it is read
+    const bool bad_head = !head.empty() && !id;  // the sequence that gets this line fails when it is read
+    const bool has_bar = line.find('|') != line.npos;
+    if (id) announced_ = id;  // it holds for the next line with data, even from a line with only a comment
     ++line_;
     bool placed = false;
     const auto place = [&] {
       if (std::exchange(placed, true)) return;
-      if (!has_ids_ && !bad_head) has_ids_ = id.has_value();
-      const bool by_id = has_ids_.value_or(false);
-      if (by_id && !bad_head && !keys.empty() && (!id || *id == keys.back())) return;
-      keys.push_back(by_id ? id.value_or(-1) : static_cast<int64_t>(keys.size()));
+      const std::optional<int64_t> own = std::exchange(announced_, std::nullopt);
+      if (!has_ids_ && !bad_head) has_ids_ = own.has_value();
+      if (has_ids_.value_or(false)) {
+        if (current_ && (!own || own == current_)) return;
+        keys.push_back(*(current_ = own));
+      } else {
+        keys.push_back(bad_head && !has_bar ? -1 : data_lines_++);  // a title must not shift the keys of a join
+      }
       offsets.push_back(line_offset);
       lines.push_back(line_);
       samples.resize(samples.size() + width);
       pairs.resize(pairs.size() + width);
     };
-    if (bad_head || (id && line.find('|') == line.npos)) place();
+    if (bad_head || (id && !has_bar)) place();
     for_each_field(line, [&](std::string_view name, std::string_view values) {
       place();
       const size_t stream = stream_named(streams_, name);

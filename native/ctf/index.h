@@ -17,7 +17,8 @@ class Index {
 
  private:
   const std::vector<Stream> streams_;
-  int64_t line_ = 0;
+  int64_t line_ = 0, data_lines_ = 0;
+  std::optional<int64_t> announced_, current_;
   std::optional<bool> has_ids_;
 };
 

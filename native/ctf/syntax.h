@@ -36,12 +36,13 @@ inline std::string_view take_line(std::string_view& text) {
 // What stands before the first field.
 inline std::string_view head_of(std::string_view line) { return trimmed(line.substr(0, line.find('|'))); }
 
+// Ids have 64 bits, and the upper half of them come out negative.
 inline std::optional<int64_t> id_in(std::string_view head) {
-  int64_t id = 0;
+  uint64_t id = 0;
   for (const char c : head) {
     if (!is_digit(c) || __builtin_mul_overflow(id, 10, &id) || __builtin_add_overflow(id, c - '0', &id)) return {};
   }
-  return head.empty() ? std::nullopt : std::optional(id);
+  return head.empty() ? std::nullopt : std::optional(static_cast<int64_t>(id));
 }
 
 // Calls `visit(name, values)` for each field that is no comment.

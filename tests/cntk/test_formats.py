@@ -189,3 +189,33 @@ def test_cbf_stream_definitions_count(tmp_path):
     for definition in (io.StreamDef("absent"), io.StreamDef("d", 3), io.StreamDef("d", 2, is_sparse=True)):
         with pytest.raises(ValueError, match=r"data\.ctf"):
             io.CBFDeserializer(path, {"x": definition})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("0 |x 1\n1 |# second\n|x 2\n|x 3", [[1], [2, 3]]),
+        ("0 |# first\n|x 1\n|x 2\n18446744073709551614 |x 3", [[1, 2], [3]]),
+        ("a title\n0 |x 1\n0 |x 2\n1 |x 3", [[1, 2], [3]]),
+        ("0 |x 1\njunk\n0 |x 2\n1 |x 3", [[3]]),
+    ],
+)
+def test_comments_and_junk_neither_merge_nor_split_sequences(text, expected, tmp_path):
+    assert [one["x"].ravel().tolist() for one in fl.read_ctf(written(tmp_path, text)).skip_errors()] == expected
+
+
+def test_a_title_does_not_shift_a_join(tmp_path):
+    first, second = written(tmp_path, "|a 0\n|a 1", "a"), written(tmp_path, "my targets\n|b 0\n|b 1", "b")
+    source = io.MinibatchSource(
+        [io.CTFDeserializer(first, {"a": 1}), io.CTFDeserializer(second, {"b": 1})], max_errors=1
+    )
+    minibatch = source.next_minibatch(2)
+    assert len(minibatch["a"]) == 2
+    assert minibatch["a"].asarray().tolist() == minibatch["b"].asarray().tolist()
+
+
+def test_a_cbf_file_that_changes_under_its_reader_is_reported(tmp_path):
+    dataset = fl.read_cbf(written(tmp_path, cbf(binary_sequences(np.float32), 3)))
+    written(tmp_path, cbf(binary_sequences(np.float64), 3))
+    with pytest.raises(RuntimeError, match="has changed since it was opened"):
+        run(dataset)

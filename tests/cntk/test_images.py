@@ -293,3 +293,16 @@ def test_pictures_joined_with_a_user_deserializer_of_boxes(tmp_path):
     for minibatch in minibatches:
         for picture, boxes in zip(minibatch["x"].asarray(), minibatch["boxes"].as_sequences(), strict=True):
             assert boxes.tolist() == [[picture.max()] * 4] * (1 + int(picture.max()) % 3)
+
+
+def test_joined_pictures_get_the_same_random_draws_as_in_cntk(tmp_path):
+    listed(tmp_path, GRID, GRID[::-1], GRID[:, ::-1])
+    (tmp_path / "other.txt").write_text("2\t2.png\t0\n0\t0.png\t0\n1\t1.png\t0\n")
+    steps = [crop("randomside", 9), color(0.3, 0.3, 0.3)]
+    both = [
+        io.ImageDeserializer(tmp_path / name, {name: io.StreamDef("image", transforms=steps)})
+        for name in ("map.txt", "other.txt")
+    ]
+    first, second = (data.asarray() for data in io.MinibatchSource(both).next_minibatch(12).values())
+    assert worst(first, second) == 0
+    assert len({picture.tobytes() for picture in first}) == 12

@@ -295,3 +295,20 @@ def test_a_users_own_source():
         2,
         {},
     )
+
+
+def test_sequences_without_samples_are_delivered_and_a_plain_row_is_one_sample(tmp_path):
+    class Boxes(Chunks):
+        def stream_infos(self):
+            return super().stream_infos()[:1]
+
+        def num_chunks(self):
+            return 1
+
+        def get_chunk(self, chunk_id):
+            return {"x": [np.array([]), np.zeros((0, 2)), np.array([7, 8]), []]}
+
+    minibatches = drain(io.MinibatchSource([Boxes(), ctf(tmp_path, [1] * 4, "y")], randomize=False, max_sweeps=1), 1)
+    assert [(samples(one), samples(one, "y")) for one in minibatches] == [
+        ([(7, 8)] * (n == 2), [(n, 0)]) for n in range(4)
+    ]

@@ -39,7 +39,8 @@ def test_the_working_directory_comes_first(folder, monkeypatch):
     (folder / "a.png").write_bytes(encoded(np.full((1, 1), 9, np.uint8), "PNG"))
     assert read(folder, "a.png\t0") == [(9, 0)]
     monkeypatch.chdir(folder / "my pics")
-    assert read(folder, "a.png\t0") == [(0, 0)]
+    (folder / "b.png").write_bytes(encoded(np.full((1, 1), 8, np.uint8), "PNG"))
+    assert read(folder, "b.png\t0\na.png\t0\nb.png\t0") == [(8, 0), (0, 0), (8, 0)]
 
 
 @pytest.mark.parametrize(

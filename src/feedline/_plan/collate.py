@@ -101,7 +101,7 @@ def _as_array(value: Any, row: int, place: Place) -> NDArray[Any]:
 def _check_shapes(shapes: Sequence[tuple[int, ...]], place: Place) -> None:
     for row, shape in enumerate(shapes):
         if shape != shapes[0]:
-            advice = "; bring them to one shape first (pictures with image.resize), or use padded_batch"
+            advice = "; bring them to one shape first (pictures with image.resize), or use padded_batch or collate="
             raise place.mismatch(f"shape {shapes[0]}", row, f"shape {shape}", advice)
 
 

@@ -14,7 +14,7 @@ from feedline._plan.keys import Indices
 from feedline._plan.sequences import Samples, Sequences, starts_of
 from feedline._plan.workspace import Workspace
 from feedline._readers.listing import PathsLike, expand
-from feedline._readers.sequence_files import SequenceFiles, Stream
+from feedline._readers.sequence_files import SequenceFiles, Stream, reopened, stamp_of
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 
@@ -25,7 +25,7 @@ _DENSE, _SPARSE = struct.Struct("<I"), struct.Struct("<II")  # before the values
 
 class CbfFile:
     def __init__(self, path: str) -> None:
-        self.path = path
+        self.path, self._stamp = path, stamp_of(path)
         self.streams: list[Stream] = []
         self.dtypes: list[np.dtype[Any]] = []
         with open(path, "rb") as file:
@@ -82,8 +82,8 @@ class CbfFile:
         """There is nothing to parse."""
 
     def read(self, records: Indices) -> list[Sequences]:
-        with open(self.path, "rb", buffering=0) as file:
-            return [self._read_stream(file.fileno(), number, records) for number in range(len(self.streams))]
+        with reopened(self.path, self._stamp) as descriptor:
+            return [self._read_stream(descriptor, number, records) for number in range(len(self.streams))]
 
     def _read_stream(self, descriptor: int, number: int, records: Indices) -> Sequences:
         stream, dtype = self.streams[number], self.dtypes[number]

@@ -16,7 +16,7 @@ from feedline._plan.keys import Indices
 from feedline._plan.sequences import Samples, Sequences, starts_of
 from feedline._plan.workspace import Workspace
 from feedline._readers.listing import PathsLike, expand
-from feedline._readers.sequence_files import SequenceFiles, Stream
+from feedline._readers.sequence_files import SequenceFiles, Stream, reopened, stamp_of
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 
@@ -86,7 +86,7 @@ class CtfFile:
     def __init__(self, path: str, streams: Sequence[Stream], kept_bytes: int = KEPT_BYTES) -> None:
         self.path, self.streams = path, list(streams)
         self._fields = [(os.fsencode(stream.field), stream.dim, stream.sparse) for stream in streams]
-        self._stamp = _stamp(os.stat(path))
+        self._stamp = stamp_of(path)
         index, end = _native.CtfIndex(self._fields), 0
         for block, offset in _blocks(path):
             index.feed(block, offset)
@@ -160,15 +160,10 @@ class CtfFile:
             )
             for column in room
         ]
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            if _stamp(os.fstat(descriptor)) != self._stamp:
-                raise RuntimeError(f"{self.path} has changed since it was opened; build the reader again")
+        with reopened(self.path, self._stamp) as descriptor:
             mistake = _native.ctf_read(
                 descriptor, self._fields, self.offsets[records], self.offsets[records + 1], targets
             )
-        finally:
-            os.close(descriptor)
         if mistake:
             row, line, stream, problem = mistake
             text = problem.decode("utf-8", "backslashreplace").replace("\r", "\\r")
@@ -186,10 +181,6 @@ class _Reading:
 
     def cancel(self) -> None:
         self._blocks.clear()
-
-
-def _stamp(status: os.stat_result) -> tuple[int, int]:
-    return status.st_size, status.st_mtime_ns
 
 
 def _parsed_bytes(stream: Stream, lengths: Indices, pairs: Indices) -> int:

@@ -1,6 +1,7 @@
 """A text file that lists pictures with their labels."""
 
 import csv
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -29,11 +30,11 @@ class _ListedPictures(PictureFiles):
 
 
 class PathFinder:
-    """Looks for a relative path from the working directory, and then beside the list; once for each folder."""
+    """Looks for a relative path from the working directory, and then beside the list."""
 
     def __init__(self, map_file: str) -> None:
         self._bases = (os.getcwd(), os.path.dirname(map_file))
-        self._base_of: dict[str, str] = {}
+        self._has_folder = functools.cache(os.path.isdir)  # saves a look at each of millions of files
 
     def find(self, path: str) -> str:
         if "\\" in path and not any(os.path.exists(os.path.join(base, path)) for base in self._bases):
@@ -42,13 +43,10 @@ class PathFinder:
             return path
         if path.startswith(".../"):
             return os.path.join(self._bases[1], path[4:])
-        folder = path[: path.rfind("/") + 1]
-        if folder not in self._base_of:
-            found = next((base for base in self._bases if os.path.exists(os.path.join(base, path))), None)
-            if found is None:
-                return os.path.join(self._bases[1], path)
-            self._base_of[folder] = found
-        return os.path.join(self._base_of[folder], path)
+        here, beside = (os.path.join(base, path) for base in self._bases)
+        if here == beside or not self._has_folder(os.path.dirname(here)):
+            return beside
+        return here if not self._has_folder(os.path.dirname(beside)) or os.path.exists(here) else beside
 
 
 def line_error(map_file: str, line: int, problem: str) -> DataError:

@@ -3,12 +3,16 @@
 import copy
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from feedline._plan import ops
+from feedline._plan.chunk import Request
 from feedline._plan.keys import Indices
-from feedline._plan.node import Node
+from feedline._plan.node import Extent, Node, Reorder
+from feedline._plan.source import record_keys
 from feedline.cntk._deserializers import Deserializer
 from feedline.cntk._streams import SetupError
 from feedline.errors import DataError
@@ -30,6 +34,27 @@ def _partners(first: Deserializer, other: Deserializer) -> Indices:
     return order[lows]
 
 
+@dataclass(frozen=True, eq=False)
+class _Partner(Reorder):
+    """Gives a record the key of its place in the join, so that joined pictures get the same crops, as in CNTK."""
+
+    name = "partner"
+    records: Indices
+
+    @cached_property
+    def extent(self) -> Extent:
+        return Extent.of(len(self.records))
+
+    def locate(self, request: Request) -> Request:
+        there = request.at(self.records[request.positions])
+        return there.at(there.positions, salt=record_keys(request) - record_keys(there))
+
+
+class _Join(ops.Zip):
+    def salt(self, branch: int) -> int:
+        return 0
+
+
 class Corpus:
     def __init__(self, deserializers: Sequence[Deserializer]) -> None:
         first, views = deserializers[0], max(one.views for one in deserializers)
@@ -47,12 +72,8 @@ class Corpus:
             entries = np.repeat(_partners(first, one), views)
             self.lengths += [lengths[entries] for lengths in one.lengths]
             records = entries * one.views + np.arange(len(entries)) % one.views
-            nodes.append(
-                one.node
-                if np.array_equal(records, np.arange(one.node.extent.length))
-                else ops.Select(one.node, records)
-            )
-        self.node = nodes[0] if len(nodes) == 1 else ops.Zip(tuple(nodes), merge=True)
+            nodes.append(_Partner(one.node, records))
+        self.node = first.node if len(nodes) == 1 else _Join(tuple(nodes), merge=True)
         self.chunks = np.repeat(first.chunks, views)
         defining = [lengths for info, lengths in zip(self.infos, self.lengths, strict=True) if info.m_defines_mb_size]
         if len(defining) > 1:

@@ -8,8 +8,8 @@ import numpy as np
 from feedline import _checks, _tree
 from feedline._memory import Pool
 from feedline._plan.sequences import Sequences
+from feedline.cntk._arguments import check_device, whole_number
 from feedline.cntk._data import MinibatchData
-from feedline.cntk._source import check_device
 from feedline.cntk._streams import (
     FULL_DATA_SWEEP,
     INFINITELY_REPEAT,
@@ -63,7 +63,7 @@ class MinibatchSourceFromData(UserMinibatchSource):
             d.lengths if isinstance(d, Sequences) else np.ones(self._count, np.int64) for d in self._data.values()
         ]
         self._ends = np.cumsum(np.pad(lengths, ((0, 0), (1, 0))), axis=1)
-        self._limit = _checks.integer("max_samples", max_samples, least=0)
+        self._limit = whole_number("max_samples", max_samples, least=0)
         self._cursor = self._total = 0
         self._infos = []
         for number, (name, data) in enumerate(self._data.items()):
@@ -80,8 +80,8 @@ class MinibatchSourceFromData(UserMinibatchSource):
     def next_minibatch(
         self, num_samples: int, number_of_workers: int = 1, worker_rank: int = 0, device: Any = None
     ) -> dict[StreamInformation, MinibatchData]:
-        size = _checks.integer("num_samples", num_samples, least=1)
-        workers = _checks.integer("number_of_workers", number_of_workers, least=1)
+        size = whole_number("num_samples", num_samples, least=1)
+        workers = whole_number("number_of_workers", number_of_workers, least=1)
         rank, begin = _checks.integer("worker_rank", worker_rank, least=0, most=workers - 1), self._cursor
         check_device(device)
         if self._total >= self._limit or (self._limit == FULL_DATA_SWEEP and self._total and not begin):

@@ -21,6 +21,7 @@ from feedline._plan.sequences import Samples, Sequences
 from feedline._plan.source import BuiltInSource
 from feedline._readers.image_list import PathFinder, label_in, line_error, rows_of
 from feedline._readers.listing import PathLike, absolute
+from feedline._readers.sequence_files import reopened, stamp_of
 from feedline.cntk._deserializers import Deserializer
 from feedline.cntk._image_stream import ImageStream
 from feedline.cntk._streams import SetupError, StreamInformation
@@ -157,6 +158,7 @@ class _MapFile(_Listing):
 class _Base64File(_Listing):
     def _scan(self) -> Iterator[tuple[int, str | None, str | None]]:
         spans: list[Sequence[int]] = []
+        self._stamp = stamp_of(self.path)
         with open(self.path, "rb") as file:
             for line, text in enumerate(iter(lambda: file.readline(MAX_FILE_BYTES), b""), 1):
                 content = text.rstrip()
@@ -174,10 +176,10 @@ class _Base64File(_Listing):
 
     def _encoded(self, entries: Indices) -> Column:
         pictures = []
-        with open(self.path, "rb", buffering=0) as file:
+        with reopened(self.path, self._stamp) as descriptor:
             for entry, (offset, size) in zip(entries.tolist(), self._spans[entries].tolist(), strict=True):
                 try:
-                    pictures.append(base64.b64decode(os.pread(file.fileno(), size, offset).strip(), validate=True))
+                    pictures.append(base64.b64decode(os.pread(descriptor, size, offset).strip(), validate=True))
                 except ValueError as error:
                     raise self._unreadable(entry, f"expected base64 ({error})") from error
         return Objects(pictures)

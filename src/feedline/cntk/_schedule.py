@@ -45,7 +45,7 @@ def whole_sequences(timeline: Timeline, end: int, place: Place, ask: Ask) -> Ite
 
 
 def pieces(timeline: Timeline, end: int, place: Place, ask: Ask, steps: int) -> Iterator[Entry]:
-    count, upcoming = max(ask.size // steps, 1), place.number
+    count, upcoming = max(min(ask.size // steps, end), 1), place.number
     if any(number != IDLE for number, _ in place.slots[count:]):
         raise SetupError(f"{len(place.slots)} sequences are under way, so the minibatch cannot shrink to {count} slots")
     numbers, done = np.array([*place.slots[:count], *[(IDLE, 0)] * (count - len(place.slots))]).T

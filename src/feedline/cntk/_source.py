@@ -9,6 +9,7 @@ from typing import Any, Self
 from feedline import _checks
 from feedline._plan.node import ENDLESS
 from feedline._plan.ops.skip_errors import Tally
+from feedline.cntk._arguments import check_device, whole_number
 from feedline.cntk._corpus import Corpus
 from feedline.cntk._data import MinibatchData
 from feedline.cntk._deserializers import Deserializer
@@ -38,11 +39,6 @@ class TraceLevel(enum.IntEnum):
     Info = 2
 
 
-def _whole(name: str, value: Any, least: int = 0) -> int:
-    """CNTK's scripts often compute sizes with `/`."""
-    return _checks.integer(name, int(value) if isinstance(value, float) and value.is_integer() else value, least=least)
-
-
 class MinibatchSource(HasStreams):
     """Minibatches from one deserializer, or from several that are joined by key. Sizes count samples.
 
@@ -66,26 +62,28 @@ class MinibatchSource(HasStreams):
         *,
         minibatch_size: int = 256,
     ) -> None:
-        samples, sweeps = _whole("max_samples", max_samples), _whole("max_sweeps", max_sweeps)
+        samples, sweeps = whole_number("max_samples", max_samples), whole_number("max_sweeps", max_sweeps)
         if INFINITELY_REPEAT not in (samples, sweeps):
             raise SetupError("give max_samples or max_sweeps, not both")
         self._truncation, self._max_errors = (
-            _whole("truncation_length", truncation_length),
-            _whole("max_errors", max_errors),
+            whole_number("truncation_length", truncation_length),
+            whole_number("max_errors", max_errors),
         )
         if frame_mode and self._truncation:
             raise SetupError("give frame_mode or truncation_length, not both")
         windows = (
-            min(_whole("randomization_window_in_chunks", randomization_window_in_chunks), ENDLESS) * bool(randomize),
-            min(_whole("randomization_window_in_samples", randomization_window_in_samples), ENDLESS) * bool(randomize),
+            min(whole_number("randomization_window_in_chunks", randomization_window_in_chunks), ENDLESS)
+            * bool(randomize),
+            min(whole_number("randomization_window_in_samples", randomization_window_in_samples), ENDLESS)
+            * bool(randomize),
         )
         if all(windows) and windows[0] != DEFAULT_RANDOMIZATION_WINDOW_IN_CHUNKS:
             raise SetupError("give a randomization window in chunks or in samples, not both")
         self._shuffling = Shuffling(
-            _whole("randomization_seed", randomization_seed), 0 if windows[1] else windows[0], windows[1]
+            whole_number("randomization_seed", randomization_seed), 0 if windows[1] else windows[0], windows[1]
         )
         self._workers = 1 if multithreaded_deserializer is False else None
-        self._iterated_size = _whole("minibatch_size", minibatch_size, least=1)
+        self._iterated_size = whole_number("minibatch_size", minibatch_size, least=1)
 
         given = deserializers if isinstance(deserializers, Sequence) else [deserializers]
         if not given or not all(isinstance(one, Deserializer | UserDeserializer) for one in given):
@@ -156,8 +154,10 @@ class MinibatchSource(HasStreams):
         partition_index: int | None = None,
     ) -> dict[Any, MinibatchData]:
         """The data by stream, or by the keys of `input_map`; `{}` at the end. With partitions, the size is global."""
-        size = min(_whole("the minibatch size", minibatch_size_in_samples, least=1), ENDLESS)
-        partitions = _whole("num_data_partitions", 1 if num_data_partitions is None else num_data_partitions, least=1)
+        size = min(whole_number("the minibatch size", minibatch_size_in_samples, least=1), ENDLESS)
+        partitions = whole_number(
+            "num_data_partitions", 1 if num_data_partitions is None else num_data_partitions, least=1
+        )
         ask = Ask(
             size, partitions, _checks.integer("partition_index", partition_index or 0, least=0, most=partitions - 1)
         )
@@ -167,7 +167,9 @@ class MinibatchSource(HasStreams):
             for key, stream in (input_map or {}).items()
         }
         packed = self._next(ask)
-        while packed and partitions == 1 and not packed.streams[0].num_samples and not packed.entry.end_of_sweep:
+        while (
+            packed and packed.errors and partitions == 1 and not (len(packed.streams[0]) or packed.entry.end_of_sweep)
+        ):
             packed = self._next(ask)  # max_errors has left nothing of it
         if packed is None:
             return {}
@@ -230,8 +232,3 @@ class MinibatchSource(HasStreams):
     @current_position.setter
     def current_position(self, position: Mapping[str, Any]) -> None:
         self.restore_from_checkpoint(position)
-
-
-def check_device(device: Any) -> None:
-    if device is not None and str(device).lower() not in ("cpu", "cpu:0"):
-        raise ValueError(f"the device {str(device)!r} is not available; minibatches are in host memory")

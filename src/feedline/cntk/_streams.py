@@ -67,8 +67,10 @@ class StreamInformation:
     ) -> None:
         self.m_name = self.name = name
         self.m_id = stream_id
-        self.storage_format = _checks.choice("storage_format", storage_format, ("dense", "sparse"))
-        self.dtype = np.dtype(dtype)
+        self.m_storage_format = self.storage_format = _checks.choice(
+            "storage_format", storage_format, ("dense", "sparse")
+        )
+        self.m_element_type = self.dtype = np.dtype(dtype)
         self.sample_shape = tuple(shape)
         self.m_defines_mb_size = bool(defines_mb_size)
 
@@ -85,6 +87,8 @@ class StreamInformation:
 
 
 class HasStreams:
+    __iter__: Any = None  # or Python would iterate by __getitem__
+
     def stream_infos(self) -> Iterable[StreamInformation]:
         raise NotImplementedError("override stream_infos to return a StreamInformation for each stream")
 

@@ -42,19 +42,22 @@ class UserDeserializer:
 def _sequences(data: Any, info: StreamInformation) -> Sequences:
     sparse, shape = info.storage_format == "sparse", info.sample_shape
 
-    def samples(value: Any) -> Any:
+    def samples(value: Any, is_one_sequence: bool = True) -> Any:
         if sparse:
             value = scipy.sparse.csr_matrix(value, dtype=info.dtype, copy=True)
         else:
             value = np.array(value.toarray() if _tree.is_sparse(value) else value, info.dtype)
-            value = value[:, None] if value.ndim == 1 and shape == (1,) else value
+            if is_one_sequence and value.shape == shape:
+                value = value[None]
+            elif value.ndim == 1 and (shape == (1,) or not value.size):
+                value = value.reshape(len(value), *shape)
         if value.shape[1:] != shape:
             raise ValueError(f"expected samples of shape {shape}, found {value.shape[1:]}")
         return value
 
     if isinstance(data, list) and data:
         return Sequences.of_list(list(map(samples, data)))
-    flat = samples(np.empty((0, *shape)) if isinstance(data, list) else data)
+    flat = samples(np.empty((0, *shape)) if isinstance(data, list) else data, False)
     return Sequences.of_flat(flat, np.ones(flat.shape[0], np.int64))
 
 
