@@ -64,10 +64,10 @@ def race(workload, photos, scratch, options):
         print(line, flush=True)
 
 
-def import_seconds():
+def seconds_to_run(program):
     def once():
         started = time.perf_counter()
-        subprocess.run([sys.executable, "-c", "import feedline"], check=True)
+        subprocess.run([sys.executable, "-c", program], check=True)
         return time.perf_counter() - started
 
     return statistics.median(once() for _ in range(7))
@@ -88,7 +88,8 @@ def main():
         parser.error(f"there is no folder {options.photos}")
 
     print(f"{options.workers} workers; medians of {options.rounds} alternating rounds, with the range of the ratios")
-    print(f"starting Python and importing feedline: {import_seconds():.3f} s")
+    for program in ("import feedline", "import numpy", "from feedline import read_image_folder, image"):
+        print(f"python -c {program!r}: {seconds_to_run(program):.2f} s")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         photos = options.photos.resolve() if options.photos else sample_photos(scratch / "photos")

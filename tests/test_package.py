@@ -16,9 +16,16 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_importing_loads_nothing_heavy(tmp_path):
-    loaded = run_script(tmp_path, "print(*sys.modules)").split()
+    loaded = run_script(tmp_path, "from feedline import *\nprint(*sys.modules)").split()
     assert not {"PIL", "scipy", "torch", "cloudpickle", "asyncio", "rich"} & set(loaded)
     assert fl.__version__ == importlib.metadata.version("feedline")
+
+
+def test_type_checkers_see_the_names_that_are_imported_on_first_use():
+    declared = re.findall(r"^from feedline\S* import (\w+) as", (ROOT / "src/feedline/__init__.pyi").read_text(), re.M)
+    assert sorted(declared) == sorted(fl.__all__)
+    assert set(fl.__all__) <= set(dir(fl))
+    assert not hasattr(fl, "absent")
 
 
 def test_the_demo_writes_a_contact_sheet(tmp_path):

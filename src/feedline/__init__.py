@@ -1,44 +1,45 @@
 """Fast, repeatable, resumable minibatches from the files and arrays you already have."""
 
-from feedline import _native, image
-from feedline._plan.source import Source
-from feedline._readers.cbf import read_cbf
-from feedline._readers.cifar import read_cifar
-from feedline._readers.combine import concat, mix, zip
-from feedline._readers.ctf import read_ctf
-from feedline._readers.files import read_files
-from feedline._readers.idx import read_idx
-from feedline._readers.image_folder import read_image_folder
-from feedline._readers.image_list import read_image_list
-from feedline._readers.memory import from_arrays, from_generator, from_sequence, from_windows
-from feedline.dataset import Dataset
-from feedline.errors import DataError, StateError
-from feedline.spec import TensorSpec
-from feedline.tensor import Tensor
+import importlib as _importlib
+import typing as _typing
+
+from feedline import _native
 
 __version__: str = _native.VERSION
 
-__all__ = [
-    "DataError",
-    "Dataset",
-    "Source",
-    "StateError",
-    "Tensor",
-    "TensorSpec",
-    "__version__",
-    "concat",
-    "from_arrays",
-    "from_generator",
-    "from_sequence",
-    "from_windows",
-    "image",
-    "mix",
-    "read_cbf",
-    "read_cifar",
-    "read_ctf",
-    "read_files",
-    "read_idx",
-    "read_image_folder",
-    "read_image_list",
-    "zip",
-]
+# A name is imported when it is first used, so a program, and each of its workers, loads only the parts that it needs.
+_MODULES = {
+    "DataError": "errors",
+    "Dataset": "dataset",
+    "Source": "_plan.source",
+    "StateError": "errors",
+    "Tensor": "tensor",
+    "TensorSpec": "spec",
+    "concat": "_readers.combine",
+    "from_arrays": "_readers.memory",
+    "from_generator": "_readers.memory",
+    "from_sequence": "_readers.memory",
+    "from_windows": "_readers.memory",
+    "image": "image",
+    "mix": "_readers.combine",
+    "read_cbf": "_readers.cbf",
+    "read_cifar": "_readers.cifar",
+    "read_ctf": "_readers.ctf",
+    "read_files": "_readers.files",
+    "read_idx": "_readers.idx",
+    "read_image_folder": "_readers.image_folder",
+    "read_image_list": "_readers.image_list",
+    "zip": "_readers.combine",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'feedline' has no attribute {name!r}")
+    module = _importlib.import_module(f"feedline.{_MODULES[name]}")
+    return globals().setdefault(name, module if name == _MODULES[name] else getattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_MODULES})

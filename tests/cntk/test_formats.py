@@ -170,7 +170,7 @@ def test_a_cut_or_mutated_cbf_file_gives_data_or_a_data_error(tmp_path):
             fl.read_cbf(written(tmp_path, whole[:length]))
     for place in range(len(whole)):
         try:
-            run(
+            list(
                 fl.read_cbf(
                     written(tmp_path, whole[:place] + bytes([rng.choice([0, 1, 128, 255])]) + whole[place + 1 :])
                 )

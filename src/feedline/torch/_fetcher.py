@@ -5,12 +5,34 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data import default_collate
 from torch.utils.data._utils import worker as torch_worker
+from torch.utils.data._utils.collate import collate, default_collate_fn_map
 
 from feedline._engine.processes import worker
+from feedline._memory import Pool
 from feedline.torch._seeding import global_states, seed_globals
+
+_pool = Pool()
+
+
+def _stack_in_worker(tensors: list[torch.Tensor], *, collate_fn_map: Any = None) -> torch.Tensor:
+    """torch's own stacks into fresh pages of /dev/shm, which is slow and often small."""
+    first = tensors[0]
+    if not first.numel() or any(
+        type(one) is not torch.Tensor
+        or one.dtype != first.dtype
+        or one.layout != torch.strided
+        or one.requires_grad
+        or not one.is_cpu
+        or one.is_quantized
+        for one in tensors
+    ):
+        return torch.stack(tensors)
+    memory = torch.from_numpy(_pool.empty((len(tensors) * first.nbytes,), np.dtype(np.uint8)))
+    return torch.stack(tensors, out=memory.view(first.dtype).view(len(tensors), *first.shape))
 
 
 @dataclass(eq=False)
@@ -41,12 +63,7 @@ class Fetcher:
     def collate(self, data: Any) -> Any:
         if self.collate_fn is not default_collate or not self.in_workers:
             return self.collate_fn(data)
-        # Where it sees a worker, default_collate allocates in /dev/shm, which is slow and often small.
-        info, torch_worker._worker_info = torch_worker._worker_info, None
-        try:
-            return default_collate(data)
-        finally:
-            torch_worker._worker_info = info
+        return collate(data, collate_fn_map={**default_collate_fn_map, torch.Tensor: _stack_in_worker})
 
     def _item(self, index: Any) -> Any:
         try:
