@@ -84,10 +84,14 @@ def join(parts: Sequence[Column]) -> Column:
     return Joined(parts, np.repeat(np.arange(len(parts)), lengths), count_within(lengths))
 
 
+def starts_of(counts: Indices) -> Indices:
+    return np.cumsum(counts) - counts
+
+
 def count_within(lengths: Sequence[int] | Indices) -> Indices:
     """0 to length - 1 for each length, end to end."""
     counts = np.asarray(lengths, np.int64)
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.arange(counts.sum()) - np.repeat(starts_of(counts), counts)
 
 
 def scatter(pieces: Sequence[tuple[Column, Indices]]) -> Column:

@@ -15,6 +15,7 @@ from feedline._memory import Pool
 from feedline._plan import specs
 from feedline._plan.collate import Place
 from feedline._plan.columns import Choice, Column
+from feedline._plan.joining import starts_of
 from feedline._plan.keys import Indices
 from feedline._plan.workspace import Workspace
 
@@ -28,13 +29,9 @@ class Samples(NamedTuple):
     dim: int = 0
 
 
-def starts_of(counts: Indices) -> Indices:
-    return np.cumsum(counts) - counts
-
-
 @functools.lru_cache(32)
 def _empty_csr(rows: int, dim: int) -> Any:
-    """Copying it takes a twentieth of the time of SciPy's constructor, which checks what is known here."""
+    """Copying it is faster than SciPy's constructor, which checks what is known here."""
     import scipy.sparse
 
     matrix = scipy.sparse.csr_matrix((rows, dim))

@@ -12,8 +12,9 @@ import numpy as np
 
 from feedline import _checks, _native
 from feedline._memory import Bytes
+from feedline._plan.joining import starts_of
 from feedline._plan.keys import Indices
-from feedline._plan.sequences import Samples, Sequences, starts_of
+from feedline._plan.sequences import Samples, Sequences
 from feedline._plan.workspace import Workspace
 from feedline._readers.listing import PathsLike, expand
 from feedline._readers.sequence_files import SequenceFiles, Stream, reopened, stamp_of

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from feedline import _tree
 from feedline._memory import Pool
+from feedline._plan.joining import starts_of
 from feedline._plan.keys import Indices
-from feedline._plan.sequences import Sequences, starts_of
+from feedline._plan.sequences import Sequences
 from feedline.tensor import Tensor
 
 

@@ -13,10 +13,10 @@ import scipy.sparse
 from feedline._plan.chunk import Chunk, Request
 from feedline._plan.collate import Place
 from feedline._plan.columns import Column, Fields, Objects
-from feedline._plan.joining import Joined, count_within
+from feedline._plan.joining import Joined, count_within, starts_of
 from feedline._plan.keys import Indices, Purpose, fold, fold_each
 from feedline._plan.node import ENDLESS, Extent, Unary
-from feedline._plan.sequences import Sequences, starts_of
+from feedline._plan.sequences import Sequences
 from feedline._plan.workspace import Workspace
 from feedline.cntk._data import MinibatchData
 from feedline.cntk._schedule import IDLE, Entry, Schedule

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._plan.joining import count_within
+from feedline._plan.joining import count_within, starts_of
 from feedline._plan.keys import Indices, Purpose, fold
 from feedline._plan.permutation import groups, shuffled_range
-from feedline._plan.sequences import starts_of
 
 
 class Shuffling(NamedTuple):

@@ -12,7 +12,7 @@ from feedline._plan import specs
 from feedline._plan.chunk import Chunk, Lineage, Request
 from feedline._plan.collate import Place
 from feedline._plan.columns import Objects
-from feedline._plan.joining import count_within
+from feedline._plan.joining import count_within, starts_of
 from feedline._plan.keys import Indices
 from feedline._plan.node import ENDLESS, Balance, Extent, Node, Probe, Unary
 from feedline._plan.ops.map import as_batch
@@ -106,7 +106,7 @@ class Batch(Unary):
         return self._stack(samples, sizes, space)
 
     def _stack(self, samples: Chunk, sizes: Indices, space: Workspace) -> Chunk:
-        starts = np.cumsum(sizes) - sizes
+        starts = starts_of(sizes)
         batches = [self._one(samples, *span, space) for span in zip(starts.tolist(), sizes.tolist(), strict=True)]
         marks = None if samples.marks is None else samples.marks[starts]
         return Chunk(Objects(batches), samples.keys[starts], samples.origins[starts], marks)
