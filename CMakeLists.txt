@@ -37,6 +37,7 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/records/csv.cpp
   native/records/formats.cpp
   native/records/json.cpp
+  native/records/json_array.cpp
   native/records/packed_rows.cpp
   native/records/parquet.cpp
   native/records/spans.cpp

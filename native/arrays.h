@@ -4,10 +4,12 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <cerrno>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <vector>
+
+#include "gil.h"
 
 namespace feedline {
 
@@ -37,16 +39,11 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw nb::value_error(message);
 }
 
-// Releases the GIL only for work that takes longer than handing it over and getting it back.
-class ReleasedIfLarge {
- public:
-  explicit ReleasedIfLarge(size_t bytes) {
-    if (bytes >= size_t{1} << 18) released_.emplace();
-  }
-
- private:
-  std::optional<nb::gil_scoped_release> released_;
-};
+[[noreturn]] inline void raise_os_error(int number) {
+  errno = number;
+  PyErr_SetFromErrno(PyExc_OSError);
+  throw nb::python_error();
+}
 
 inline bool within(size_t start, size_t count, size_t size) { return start <= size && count <= size - start; }
 

@@ -25,14 +25,14 @@ NB_MODULE(_native, module) {
   });
 
   module.def("fisher_yates", [](uint64_t key, Vector<int32_t> order) {
-    nb::gil_scoped_release released;
+    Released released;
     fisher_yates(key, order.data(), order.size());
   });
 
   module.def("keyed_bijection", [](uint64_t key, int64_t size, Indices positions, Vector<int64_t> out) {
     require(positions.size() == out.size(), "the sizes differ");
     require_in_range(positions, size);
-    nb::gil_scoped_release released;
+    Released released;
     for (size_t i = 0; i < out.size(); ++i) out.data()[i] = keyed_bijection(key, size, positions.data()[i]);
   });
 

@@ -49,8 +49,9 @@ nb::object read_sequences(int descriptor, const std::vector<StreamTuple>& tuples
   }
   std::optional<ctf::Mistake> mistake;
   size_t row = 0;
+  int read_error = 0;
   {
-    nb::gil_scoped_release released;
+    Released released;
     const int64_t *begin = begins.data(), *end = ends.data();
     std::vector<char> text;
     std::vector<ctf::Room> rooms(streams.size());
@@ -63,8 +64,9 @@ nb::object read_sequences(int descriptor, const std::vector<StreamTuple>& tuples
         }
         const size_t size = end[last - 1] - begin[first];
         text.resize(std::max(text.size(), size + 1 + ctf::kSlack));
-        if (pread(descriptor, text.data(), size, begin[first]) != static_cast<ssize_t>(size)) {
-          mistake = {0, -1, "it cannot be read, or the file has become shorter since it was opened"};
+        if (const ssize_t got = pread(descriptor, text.data(), size, begin[first]); got != static_cast<ssize_t>(size)) {
+          read_error = got < 0 ? errno : 0;
+          mistake = {0, -1, "the file has become shorter since it was opened"};
           break;
         }
       }
@@ -76,6 +78,7 @@ nb::object read_sequences(int descriptor, const std::vector<StreamTuple>& tuples
       start[size] = following;
     }
   }
+  if (read_error) raise_os_error(read_error);
   if (!mistake) return nb::none();
   return nb::make_tuple(row, mistake->line, mistake->stream,
                         nb::bytes(mistake->message.data(), mistake->message.size()));
@@ -89,7 +92,7 @@ void bind_ctf(nb::module_& module) {
                           const std::vector<StreamTuple>& streams) { new (memory) ctf::Index(streams_from(streams)); })
       .def("feed",
            [](ctf::Index& index, Vector<const uint8_t> text, int64_t offset) {
-             nb::gil_scoped_release released;
+             Released released;
              index.feed(text_in(text), offset);
            })
       .def("finish", [](ctf::Index& index) {
@@ -101,7 +104,7 @@ void bind_ctf(nb::module_& module) {
   module.def("ctf_infer", [](Vector<const uint8_t> text, const std::vector<StreamTuple>& known, size_t most) {
     std::vector<ctf::Stream> streams = streams_from(known);
     {
-      nb::gil_scoped_release released;
+      Released released;
       ctf::infer_streams(text_in(text), streams, most);
     }
     std::vector<StreamTuple> result;

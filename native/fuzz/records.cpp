@@ -22,7 +22,7 @@ void read_all(const std::string& text) {
   for (const auto& [key, feature] : examples.features) {
     size_t count = 0;
     for (const int64_t one : feature.counts) count += one;
-    if (feature.values.size() != count * (key.second == 1 ? 16 : key.second == 2 ? 4 : 8)) std::abort();
+    if (feature.values.size() != count * (key.second % 3 == 1 ? 16 : key.second % 3 == 2 ? 4 : 8)) std::abort();
   }
 }
 
@@ -46,8 +46,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string record = with_checksum({reinterpret_cast<const char*>(&size), sizeof size}) + with_checksum(text);
   read_all(record + std::string(text) + record);
   read_json(text);
-  parquet::columns_with_nulls(text);
-  while (const auto row = csv::first_row(text, ',', size % 3, false)) text.remove_prefix(row->size + 1);
+  if (json::find_items(text).used > size) std::abort();
+  parquet::statistics(text);
+  std::vector<uint8_t> joined;
+  while (const auto row = csv::first_row(text, ',', size % 3, false)) {
+    csv::append_row(text, *row, ',', size % 3, 1, 1 + size % 4, joined);
+    text.remove_prefix(row->next);
+  }
   csv::first_row(text, ',', size % 3, true);
   return 0;
 }

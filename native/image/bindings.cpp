@@ -2,7 +2,7 @@
 #include "image/bindings.h"
 
 #ifdef FEEDLINE_HAS_JPEG
-#include <jconfig.h>
+#include "image/jpeg.h"
 #endif
 
 #include <nanobind/stl/array.h>
@@ -195,7 +195,7 @@ void bind_images(nb::module_& module) {
                                 std::array<double, 3> radii, Vector<const uint64_t> keys) {
     require(keys.size() == batch.shape(0), "the keys do not fit");
     const size_t channels = batch.shape(1), plane = batch.shape(2) * batch.shape(3);
-    nb::gil_scoped_release released;
+    Released released;
     for (size_t i = 0; i < keys.size(); ++i) {
       jitter_color(batch.data() + i * channels * plane, channels, plane, radii, keys.data()[i]);
     }
@@ -227,14 +227,23 @@ void bind_images(nb::module_& module) {
            })
       .def("take", &BoundJob::take);
 
-  using Released = nb::call_guard<nb::gil_scoped_release>;
+  module.def("jpeg_lacks_only_end", []([[maybe_unused]] nb::bytes file, [[maybe_unused]] int64_t max_pixels) {
+#ifdef FEEDLINE_HAS_JPEG
+    const std::string_view bytes(file.c_str(), file.size());
+    Released released;
+    return JpegSource::lacks_only_end_marker(bytes, max_pixels);
+#else
+    return false;
+#endif
+  });
+
   nb::class_<Hand>(module, "ImageHand")
       .def(nb::init<BoundJob&>(), nb::keep_alive<1, 2>())
       .def(
-          "work", [](Hand& hand) { return as_tuple(hand.work()); }, Released())
+          "work", [](Hand& hand) { return as_tuple(hand.work()); }, nb::call_guard<Released>())
       .def("work_on", [](Hand& hand, size_t row, const Pixels<3>& picture) {
         const View view = view_of(picture);
-        nb::gil_scoped_release released;
+        Released released;
         return as_tuple(hand.work_on(row, view));
       });
 }

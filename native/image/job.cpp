@@ -44,7 +44,7 @@ void Hand::decode([[maybe_unused]] size_t row, [[maybe_unused]] std::string_view
     const Program& program = job_.program;
     if (!jpeg_) jpeg_.reset(new JpegScratch);
     JpegSource source(program.decoded_channels, program.exact, *jpeg_, job_.seek_index);
-    source.open(bytes);
+    source.open(bytes, program.max_pixels);
     check_pixels(source.size(), Problem::kDamaged, "its header claims ");
     return transform(row, source, source.size(), program.decoded_channels, program.exif ? source.orientation() : 1);
   }

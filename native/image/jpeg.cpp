@@ -3,6 +3,7 @@
 #include <jerror.h>
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "image/orientation.h"
@@ -16,9 +17,10 @@ constexpr int kMaxScans = 500;
 // Chroma upsampling looks at neighbours, so the columns at the edge of a partial decode are not the true ones.
 constexpr int64_t kColumnMargin = 8;
 
+constexpr std::string_view kEnd = "\xFF\xD9";
+
 // A partial decode may stop above the place where a file was cut, so look for the end marker instead.
 bool has_end_marker(std::string_view scans) {
-  constexpr std::string_view kEnd = "\xFF\xD9";
   return scans.size() >= 2 && (scans.substr(scans.size() - 2) == kEnd || scans.find(kEnd) != scans.npos);
 }
 
@@ -48,7 +50,10 @@ JpegSource::JpegSource(int channels, bool exact, JpegScratch& scratch, SeekIndex
 // libjpeg leaves by longjmp, so `calls` must not hold anything that has a destructor.
 template <typename Calls>
 void JpegSource::guarded(Problem::Kind kind, Calls calls) {
-  if (setjmp(escape_)) throw Problem{kind, message_};
+  if (setjmp(escape_)) {
+    if (errors_.msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();  // which is not the file's fault
+    throw Problem{kind, message_};
+  }
   calls();
 }
 
@@ -78,7 +83,7 @@ void JpegSource::read_header() {
   jpeg_read_header(&info_, TRUE);
 }
 
-void JpegSource::open(std::string_view bytes) {
+void JpegSource::start(std::string_view bytes) {
   bytes_ = bytes;
   guarded(Problem::kNotNative, [&] {
     jpeg_create_decompress(&info_);
@@ -87,8 +92,39 @@ void JpegSource::open(std::string_view bytes) {
     read_header();
   });
   entropy_coded_ = bytes.substr(bytes.size() - info_.src->bytes_in_buffer);
+}
+
+bool JpegSource::lacks_only_end_marker(std::string_view bytes, int64_t max_pixels) {
+  const std::string ended = std::string(bytes).append(kEnd);
+  const auto scratch = std::make_unique<JpegScratch>();
+  JpegSource source(3, true, *scratch, nullptr);
+  jpeg_decompress_struct& info = source.info_;
+  try {
+    source.start(ended);
+    const std::string_view scans = source.entropy_coded_.substr(0, source.entropy_coded_.size() - kEnd.size());
+    // Arithmetic decoding takes an early marker for zeros, and gives no warning.
+    if (has_end_marker(scans) || info.arith_code || info.image_width > max_pixels / info.image_height) return false;
+    source.guarded(Problem::kDamaged, [&] { jpeg_read_coefficients(&info); });
+  } catch (const Problem&) {
+    return false;
+  }
+  // A file may also be cut between two scans.
+  for (int i = 0; i < info.num_components; ++i) {
+    if (!info.comp_info[i].quant_table) return false;
+    if (info.progressive_mode && std::count(info.coef_bits[i], info.coef_bits[i] + DCTSIZE2, 0) < DCTSIZE2)
+      return false;
+  }
+  return true;
+}
+
+void JpegSource::open(std::string_view bytes, int64_t max_pixels) {
+  start(bytes);
   if (!has_end_marker(entropy_coded_)) {
-    throw Problem{Problem::kDamaged, "it is cut off before the JPEG end marker"};
+    if (!lacks_only_end_marker(bytes, max_pixels)) {
+      throw Problem{Problem::kDamaged, "it is cut off before the JPEG end marker"};
+    }
+    jpeg_destroy_decompress(&info_);
+    start(ended_.assign(bytes).append(kEnd));
   }
   if ((info_.num_components != 1 && info_.num_components != 3) || info_.data_precision != 8 || info_.arith_code) {
     throw Problem{Problem::kNotNative, {}};

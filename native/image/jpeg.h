@@ -3,6 +3,7 @@
 
 #include <csetjmp>
 #include <cstdio>
+#include <string>
 #include <string_view>
 
 // clang-format off: jpeglib.h needs <cstdio> first.
@@ -27,7 +28,10 @@ class JpegSource final : public PixelSource {
   JpegSource(const JpegSource&) = delete;
   ~JpegSource() override { jpeg_destroy_decompress(&info_); }
 
-  void open(std::string_view bytes);
+  // Whether a file has no end marker, and yet every block of every scan.
+  static bool lacks_only_end_marker(std::string_view bytes, int64_t max_pixels);
+
+  void open(std::string_view bytes, int64_t max_pixels);
   Size size() const { return {info_.image_width, info_.image_height}; }
   int orientation() const;
   int max_shrink() const override { return exact_ ? 1 : 8; }
@@ -36,6 +40,7 @@ class JpegSource final : public PixelSource {
  private:
   template <typename Calls>
   void guarded(Problem::Kind kind, Calls calls);
+  void start(std::string_view bytes);
   void read_header();
   View decode(const Region& region, int shrink, bool seeking);
   void take_over_entropy_decoding(Span columns);
@@ -49,6 +54,7 @@ class JpegSource final : public PixelSource {
   JpegScratch& scratch_;
   SeekIndex* const index_;
   std::string_view bytes_, entropy_coded_;
+  std::string ended_;    // a copy with the end marker, of a file that lacks it
   Span wanted_columns_;  // of MCUs
   int64_t row_start_ = 0, column_ = 0;
   jpeg_decompress_struct info_{};

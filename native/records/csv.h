@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace feedline::csv {
 
@@ -12,12 +13,19 @@ enum Quotes { kPlainText, kTrusted, kDoubted };
 constexpr int64_t kTextAfterQuote = -1, kSuspectQuotes = -2;  // in place of a number of cells
 
 struct Row {
-  size_t size;  // without the end of the line
-  int64_t cells;
-  bool blank;  // it has only delimiters and spaces, or several empty quotes
+  size_t size = 0, next = 0;  // without the end of the line, and with it
+  int64_t cells = 1;
+  int64_t filled = 0;          // the cells up to the last that has more than spaces or empty quotes; 0 in a blank row
+  bool spaced_quotes = false;  // as in `a, "b"`
 };
 
 // The row that `text` starts with; nothing if more text is needed to tell, or if a quote is never closed.
-std::optional<Row> first_row(std::string_view text, char delimiter, int quotes, bool last);
+std::optional<Row> first_row(std::string_view text, char delimiter, int quotes, bool last,
+                             std::vector<std::string_view>* cells = nullptr);
+
+// Writes that row as the parser needs it: with `width` cells, and no space before a quote. False if that would drop a
+// value, or make up one of the first `named` cells.
+bool append_row(std::string_view text, const Row& row, char delimiter, int quotes, int64_t named, int64_t width,
+                std::vector<uint8_t>& out);
 
 }  // namespace feedline::csv

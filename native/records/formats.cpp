@@ -1,7 +1,7 @@
 // Hands buffers to the parsers of TFRecord, CSV, JSON and Parquet's footer. Long work runs without the GIL.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
-#include <nanobind/stl/set.h>
 #include <nanobind/stl/vector.h>
 
 #include "records/bindings.h"
@@ -38,7 +38,7 @@ nb::tuple parse_examples(Bytes data, Indices starts, Indices ends, uint64_t larg
   return nb::make_tuple(features, listed);
 }
 
-// The start, end and number of cells of each row that is not blank, and where the first unfinished row starts.
+// For each row its start, end, cells, filled cells and whether it has spaces before quotes; and where the rest starts.
 nb::tuple csv_rows(Bytes data, uint8_t delimiter, int quotes, bool last) {
   std::vector<int64_t> rows;
   size_t at = 0;
@@ -47,28 +47,26 @@ nb::tuple csv_rows(Bytes data, uint8_t delimiter, int quotes, bool last) {
     while (at < data.size()) {
       const auto row = csv::first_row(text_in(data).substr(at), delimiter, quotes, last);
       if (!row) break;
-      if (!row->blank) rows.insert(rows.end(), {int64_t(at), int64_t(at + row->size), row->cells});
-      at = std::min(at + row->size + 1, data.size());
+      rows.insert(rows.end(), {int64_t(at), int64_t(at + row->size), row->cells, row->filled, row->spaced_quotes});
+      at += row->next;
     }
   }
-  return nb::make_tuple(as_array(std::move(rows)).attr("reshape")(-1, 3), at);
+  return nb::make_tuple(as_array(std::move(rows)).attr("reshape")(-1, 5), at);
 }
 
-// The first row of each span as one text, less those that have another number of cells, and such a number.
-nb::tuple csv_join(Bytes data, Indices starts, Indices ends, uint8_t delimiter, int quotes, int64_t cells) {
+// The first row of each span as one text, less those whose cells do not fit, and the number of cells of such a row.
+nb::tuple csv_join(Bytes data, Indices starts, Indices ends, uint8_t delimiter, int quotes, int64_t named,
+                   int64_t width) {
+  require(0 < named && named <= width, "there are no columns");
   require_spans(data.size(), starts, ends);
   std::vector<uint8_t> text;
   std::optional<int64_t> odd;
   {
     ReleasedIfLarge released(4 * data.size());
     for (size_t i = 0; i < starts.size(); ++i) {
-      const auto row = csv::first_row(text_in(data, starts(i), ends(i)), delimiter, quotes, true);
-      if (!row || row->cells != cells) {
-        odd = row ? row->cells : 0;
-        continue;
-      }
-      text.push_back('\n');  // before the row, so that the parser takes no row's start for a byte order mark
-      text.insert(text.end(), data.data() + starts(i), data.data() + starts(i) + row->size);
+      const std::string_view span = text_in(data, starts(i), ends(i));
+      const auto row = csv::first_row(span, delimiter, quotes, true);
+      if (!row || !csv::append_row(span, *row, delimiter, quotes, named, width, text)) odd = row ? row->cells : 0;
     }
     if (!text.empty()) text.push_back('\n');
   }
@@ -112,9 +110,17 @@ void bind_record_formats(nb::module_& module) {
   });
   module.def("parse_examples", parse_examples);
   module.def("json_columns", json_columns);
+  module.def("json_items", [](Bytes data) {
+    json::Items items;
+    {
+      ReleasedIfLarge released(data.size());
+      items = json::find_items(text_in(data));
+    }
+    return nb::make_tuple(as_array(std::move(items.starts)), items.used, items.closed);
+  });
   module.def("csv_rows", csv_rows);
   module.def("csv_join", csv_join);
-  module.def("parquet_columns_with_nulls", [](Bytes footer) { return parquet::columns_with_nulls(text_in(footer)); });
+  module.def("parquet_statistics", [](Bytes footer) { return parquet::statistics(text_in(footer)); });
 }
 
 }  // namespace feedline

@@ -21,4 +21,13 @@ struct Column {
 // Adds a row to each column. After false, the columns are of no use.
 bool add_object(std::string_view line, std::vector<Column>& columns, bool other_keys_allowed);
 
+struct Items {
+  std::vector<int64_t> starts;
+  size_t used = 0;      // up to the comma or the bracket after the last
+  bool closed = false;  // it was the bracket
+};
+
+// The whole items in `text`, which starts between two items of an array. What is wrong within one shows when parsed.
+Items find_items(std::string_view text);
+
 }  // namespace feedline::json

@@ -14,7 +14,7 @@ nb::tuple pack_rows(const std::vector<std::pair<Bytes, Indices>>& leaves, const 
   std::vector<int64_t> sizes(leaves[0].second.size() - 1);
   std::vector<uint8_t> rows;
   {
-    nb::gil_scoped_release released;
+    Released released;
     size_t total = 0;
     for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
       const auto& [data, borders] = leaves[leaf];

@@ -1,6 +1,8 @@
 #include "records/parquet.h"
 
+#include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <iterator>
 
 #include "records/varint.h"
@@ -10,18 +12,31 @@ namespace {
 
 enum Type { kTrue = 1, kFalse, kByte, kInt16, kInt32, kInt64, kDouble, kBinary, kList, kStruct = 12 };
 
-// The ids of the fields row_groups, columns, meta_data, statistics and null_count, each within the one before.
-constexpr uint64_t kPath[] = {4, 1, 3, 12, 3};
-constexpr int kAtColumns = 2, kAtNullCount = std::size(kPath), kOffPath = -1;
+// The ids of the fields row_groups, columns, meta_data and statistics, each within the one before.
+constexpr uint64_t kPath[] = {4, 1, 3, 12};
+constexpr int kAtColumns = 2, kAtStatistics = std::size(kPath), kOffPath = -1;
+constexpr uint64_t kNullCount = 3;  // of the statistics, whose binary fields are all bounds
 constexpr int kDeepest = 32;
 
 struct Malformed {};
+
+int findings_of_bound(std::string_view bound) {
+  constexpr int64_t kLarge = int64_t{1} << 53;
+  constexpr size_t kLongestDecimal = 32;
+  if (bound.empty() || bound.size() > kLongestDecimal) return 0;
+  double decimal = static_cast<int8_t>(bound[0]);
+  for (const uint8_t byte : bound.substr(1)) decimal = 256 * decimal + byte;
+  int64_t integer = 0;
+  if (bound.size() == sizeof integer) std::memcpy(&integer, bound.data(), sizeof integer);
+  return kLargeSigned * (integer >= kLarge || integer <= -kLarge) |
+         kLargeUnsigned * (integer >= kLarge || integer < 0) | kLargeDecimal * (std::abs(decimal) >= kLarge);
+}
 
 class Walk {
  public:
   explicit Walk(std::string_view bytes) : rest_(bytes) {}
 
-  std::set<size_t> with_nulls;
+  std::map<size_t, int> findings;
 
   // `level` is how many fields of the path lead here. Every value takes at least one byte, so no count can stall it.
   void value(int type, int level, int depth) {
@@ -34,7 +49,7 @@ class Walk {
       case kInt16:
       case kInt32:
       case kInt64:
-        if (varint() && level == kAtNullCount) with_nulls.insert(column_);
+        varint();
         return;
       case kDouble:
         return skip(8);
@@ -65,8 +80,16 @@ class Walk {
       id = header >> 4 ? id + (header >> 4) : varint() >> 1;
       const int type = header & 15;
       if (type == kTrue || type == kFalse) continue;  // a field's type is also its truth value
-      const bool on_path = level != kOffPath && level < kAtNullCount && id == kPath[level];
-      value(type, on_path ? level + 1 : kOffPath, depth);
+      if (level == kAtStatistics && type == kBinary) {
+        const uint64_t size = varint();
+        findings[column_] |= findings_of_bound(rest_.substr(0, size));
+        skip(size);
+      } else if (level == kAtStatistics && type == kInt64 && id == kNullCount) {
+        findings[column_] |= varint() ? kNulls : 0;
+      } else {
+        const bool on_path = level != kOffPath && level < kAtStatistics && id == kPath[level];
+        value(type, on_path ? level + 1 : kOffPath, depth);
+      }
     }
   }
 
@@ -93,14 +116,14 @@ class Walk {
 
 }  // namespace
 
-std::optional<std::set<size_t>> columns_with_nulls(std::string_view footer) {
+std::optional<std::map<size_t, int>> statistics(std::string_view footer) {
   Walk walk(footer);
   try {
     walk.value(kStruct, 0, 0);
   } catch (const Malformed&) {
     return std::nullopt;
   }
-  return walk.with_nulls;
+  return walk.findings;
 }
 
 }  // namespace feedline::parquet

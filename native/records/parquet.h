@@ -1,14 +1,17 @@
-// Reads the counts of nulls from a Parquet footer. pyarrow's accessors for them abort the process on a damaged one.
+// Reads the statistics from a Parquet footer. pyarrow's accessors for them abort the process on a damaged one.
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
-#include <set>
 #include <string_view>
 
 namespace feedline::parquet {
 
-// The numbers of the columns that have nulls in any row group; nothing if `footer` is not in Thrift's compact form.
-std::optional<std::set<size_t>> columns_with_nulls(std::string_view footer);
+// What holds of a column in any row group. Large: a bound, read as that type, is an integer that float64 may round.
+enum Finding { kNulls = 1, kLargeSigned = 2, kLargeUnsigned = 4, kLargeDecimal = 8 };
+
+// The findings by the number of the column; nothing if `footer` is not in Thrift's compact form.
+std::optional<std::map<size_t, int>> statistics(std::string_view footer);
 
 }  // namespace feedline::parquet

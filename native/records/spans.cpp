@@ -1,7 +1,6 @@
 // Spans of bytes: from a file into a buffer, and from a buffer into Python's strings.
+#include <sys/mman.h>
 #include <unistd.h>
-
-#include <cerrno>
 
 #include "records/bindings.h"
 
@@ -14,7 +13,7 @@ bool read_spans(int descriptor, Indices starts, Indices sizes, Indices places, V
   for (size_t i = 0; i < starts.size(); ++i) require(within(places(i), sizes(i), out.size()), "a span is out of range");
   ssize_t count = 1;
   {
-    nb::gil_scoped_release released;
+    Released released;
     for (size_t i = 0; i < starts.size() && count > 0;) {
       const int64_t start = starts(i), place = places(i);
       int64_t size = 0;
@@ -27,10 +26,21 @@ bool read_spans(int descriptor, Indices starts, Indices sizes, Indices places, V
     }
     if (count < 0) count = -errno;
   }
-  if (count >= 0) return count > 0;
-  errno = static_cast<int>(-count);
-  PyErr_SetFromErrno(PyExc_OSError);
-  throw nb::python_error();
+  if (count < 0) raise_os_error(static_cast<int>(-count));
+  return count > 0;
+}
+
+// Python's own mmap keeps a descriptor for each mapping.
+nb::object map_file(int descriptor, size_t size) {
+  using Mapping = std::pair<void*, size_t>;
+  void* const memory = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor, 0);
+  if (memory == MAP_FAILED) raise_os_error(errno);
+  nb::capsule owner(new Mapping(memory, size), [](void* kept) noexcept {
+    const auto* mapping = static_cast<Mapping*>(kept);
+    munmap(mapping->first, mapping->second);
+    delete mapping;
+  });
+  return nb::ndarray<nb::numpy, const uint8_t>(memory, {size}, owner).cast();
 }
 
 template <typename Make>
@@ -60,15 +70,16 @@ nb::list decode(Bytes data, Indices starts, Indices ends, const char* encoding) 
 
 void bind_spans(nb::module_& module) {
   module.def("read_spans", read_spans);
+  module.def("map_file", map_file);
   module.def("slices", [](Bytes data, Indices starts, Indices ends) {
     return each_span(data, starts, ends,
                      [](std::string_view s) { return PyBytes_FromStringAndSize(s.data(), s.size()); });
   });
   module.def("decode_slices", decode<false>);
   module.def("decode_lines", decode<true>);
-  module.def("line_ends", [](Bytes data) {
+  module.def("line_ends", [](Bytes data, uint8_t newline) {
     std::vector<int64_t> ends;
-    for (size_t at = 0; (at = text_in(data).find('\n', at) + 1);) ends.push_back(at);
+    for (size_t at = 0; (at = text_in(data).find(newline, at) + 1);) ends.push_back(at);
     return as_array(std::move(ends));
   });
 }

@@ -81,42 +81,60 @@ const char* Examples::add(int64_t row, std::string_view record) {
   const std::string_view message = record.substr(kHeader, *length);
   if (!is_followed_by_checksum(message)) return "the checksum of its data is wrong";
   touched_.clear();
-  has_sequences_ = false;
   if (add_example(row, message)) return nullptr;
   for (const auto& [feature, size] : touched_) {
     feature->values.resize(size);
-    feature->rows.pop_back();
-    feature->counts.pop_back();
+    while (!feature->rows.empty() && feature->rows.back() == row) feature->rows.pop_back();
+    feature->counts.resize(feature->rows.size());
   }
-  return has_sequences_ ? "it is a SequenceExample, or another message than tf.train.Example"
-                        : "it is not a tf.train.Example";
+  return "it is not a tf.train.Example or SequenceExample";
 }
 
+// A SequenceExample has its context where an Example has its features, and then its feature lists.
 bool Examples::add_example(int64_t row, std::string_view message) {
   return each_field(message, [&](uint64_t number, int wire, std::string_view entries) {
-    has_sequences_ = number == 2;
-    return number == 1 && wire == kDelimited &&
+    return number <= 2 && wire == kDelimited &&
            each_field(entries, [&](uint64_t inner, int inner_wire, std::string_view entry) {
-             return inner == 1 && inner_wire == kDelimited && add_feature(row, entry);
+             return inner == 1 && inner_wire == kDelimited && add_entry(row, entry, number == 2);
            });
   });
 }
 
-bool Examples::add_feature(int64_t row, std::string_view entry) {
-  std::string_view name, lists;
+bool Examples::add_entry(int64_t row, std::string_view entry, bool is_list) {
+  std::string_view name, content;
   const bool whole = each_field(entry, [&](uint64_t number, int wire, std::string_view value) {
-    (number == 1 ? name : lists) = value;
+    (number == 1 ? name : content) = value;
     return number <= 2 && wire == kDelimited;
   });
-  return whole && each_field(lists, [&](uint64_t kind, int wire, std::string_view list) {
-           if (kind > kInt64 || wire != kDelimited) return false;
-           Feature& feature = features[{name, kind}];
-           if (!feature.rows.empty() && feature.rows.back() == row) return false;
-           touched_.emplace_back(&feature, feature.values.size());
-           feature.rows.push_back(row);
-           feature.counts.push_back(0);
-           return add_values(list, static_cast<int>(kind), feature);
-         });
+  steps_.assign(!is_list, content);
+  const auto keep_step = [&](uint64_t number, int wire, std::string_view step) {
+    steps_.push_back(step);
+    return number == 1 && wire == kDelimited;
+  };
+  return whole && (!is_list || each_field(content, keep_step)) && add_steps(row, name, steps_, is_list);
+}
+
+// Each step is a tf.train.Feature. An empty one tells no kind, and the others must agree.
+bool Examples::add_steps(int64_t row, std::string_view name, const std::vector<std::string_view>& steps, bool is_list) {
+  uint64_t kind = 0;
+  const auto note_kind = [&](uint64_t number, int wire, std::string_view) {
+    if (!kind) kind = number;
+    return number == kind && kind <= kInt64 && wire == kDelimited;
+  };
+  for (const std::string_view step : steps) {
+    if (!each_field(step, note_kind)) return false;
+  }
+  if (!kind) return true;
+  Feature& feature = features[{name, kind + is_list * kList}];
+  if (!feature.rows.empty() && feature.rows.back() == row) return false;
+  touched_.emplace_back(&feature, feature.values.size());
+  const auto add_list = [&](uint64_t, int, std::string_view list) { return add_values(list, int(kind), feature); };
+  for (const std::string_view step : steps) {
+    feature.rows.push_back(row);
+    feature.counts.push_back(0);
+    if (!each_field(step, add_list)) return false;
+  }
+  return true;
 }
 
 // Numbers may come packed into one field, or each in a field of its own.

@@ -1,5 +1,6 @@
 """Aligned memory, and a pool that hands a block out again once its last reference is gone."""
 
+import contextlib
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -9,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
+from feedline._budget import budget
 
 ALIGNMENT = 64
 _SMALLEST_POOLED = 1 << 17  # below this, malloc reuses memory without page faults by itself
 _MOST_IDLE_BLOCKS = 16
+_MOST_UNFIT_BYTES = 1 << 26  # of idle blocks that are kept, once a size is asked for that none of them has
 
 Bytes = NDArray[np.uint8]
 
@@ -25,6 +28,10 @@ def aligned_bytes(size: int) -> Bytes:
 
 def aligned_empty(shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.ndarray(shape, dtype, aligned_bytes(math.prod(shape) * dtype.itemsize))
+
+
+def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
+    return Pool().copy(array)
 
 
 def bytes_of(array: NDArray[Any]) -> Bytes:
@@ -59,6 +66,7 @@ class Pool:
 
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
         size = math.prod(shape) * dtype.itemsize
+        budget.spend(size)
         if size < _SMALLEST_POOLED:
             return np.ndarray(shape, dtype, aligned_bytes(size))
         return np.ndarray(shape, dtype, np.asarray(_Lease(self._block(size), self)))
@@ -87,6 +95,9 @@ class Pool:
             if size <= len(block) <= 2 * size:
                 return block
             self.idle.append(block)
+        with contextlib.suppress(IndexError):
+            while sum(map(len, self.idle.copy())) > _MOST_UNFIT_BYTES:
+                self.idle.popleft()
         return self.allocate(size)
 
     def close(self) -> None:

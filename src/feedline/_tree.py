@@ -60,6 +60,10 @@ def is_sparse(value: Any) -> bool:
     return hasattr(value, "tocsr") and sparse is not None and bool(sparse.issparse(value))
 
 
+def is_torch_sparse(value: Any) -> bool:
+    return type(value).__module__.startswith("torch") and str(getattr(value, "layout", "")).startswith("torch.sparse")
+
+
 def is_pil_image(value: Any) -> bool:
     module = sys.modules.get("PIL.Image")
     return module is not None and isinstance(value, getattr(module, "Image", ()))

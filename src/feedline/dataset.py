@@ -42,6 +42,7 @@ class Dataset:
     def _begin(self, node: Node, session: Session | None = None) -> None:
         self._node = node
         self._session = session or Session()
+        self._cuts = ops.Cuts()
         self._latest_inspector: inspection.Inspector | None = None
 
     @staticmethod
@@ -94,11 +95,15 @@ class Dataset:
 
     def take(self, count: int) -> Dataset:
         """The first `count` elements. It shares this dataset's epoch counter, so each use sees new samples."""
-        return self._of(ops.Take(self._node, _checks.count("count", count, least=-1)), self._session)
+        count = _checks.count("count", count, least=-1)
+        self._cuts.note(self._node, taken=count)
+        return self._of(ops.Take(self._node, count), self._session)
 
     def skip(self, count: int) -> Dataset:
         """All but the first `count` elements; -1 skips all."""
-        return self._of(ops.Skip(self._node, _checks.count("count", count, least=-1)))
+        count = _checks.count("count", count, least=-1)
+        self._cuts.note(self._node, skipped=count)
+        return self._of(ops.Skip(self._node, count))
 
     def enumerate(self, start: int = 0) -> Dataset:
         """Pairs of a running number and the element."""
@@ -321,7 +326,7 @@ class Dataset:
     def column(self, name: Hashable) -> Any:
         """One field of all elements, stacked, without decoding the others."""
         field = Program(ops.OnlyField(self._node, _checks.field_names("column", [name])))
-        return inspection.Inspector(field.view(self.epoch)).stacked()
+        return inspection.Inspector(field.view(self.epoch)).stacked(name)
 
     @property
     def classes(self) -> list[str]:

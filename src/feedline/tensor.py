@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from feedline import _checks, _memory, _tree
 from feedline._devices.target import target_for
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import create_file
 from feedline._storage.folder import local_file
 from feedline.errors import DataError
@@ -156,16 +157,17 @@ class Tensor(NDArrayOperatorsMixin):
         """This tensor in host memory; itself, if it is there already."""
         return self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> None:
         """Writes a `.npy` file under exactly this name."""
-        with create_file(os.fspath(path)) as file:
+        with create_file(os.fspath(path), Access(storage_options)) as file:
             np.save(file, self._array, allow_pickle=False)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Tensor:
+    def load(cls, path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> Tensor:
+        access = Access(storage_options)
         try:
             # Mapping checks the header against the file's size before anything is allocated.
-            return cls.from_array(np.lib.format.open_memmap(local_file(os.fspath(path)).path, mode="r"))
+            return cls.from_array(np.lib.format.open_memmap(local_file(os.fspath(path), access).path, mode="r"))
         except (ValueError, TypeError, EOFError, OverflowError, SyntaxError, RecursionError, TokenError) as error:
             name = os.fspath(path)
             raise DataError(f"{name} is not a whole .npy file of numbers: {error}", path=name) from error

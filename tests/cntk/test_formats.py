@@ -7,7 +7,7 @@ from support import cbf, run
 
 import feedline as fl
 import feedline.cntk as io
-from feedline._readers import ctf
+from feedline._readers import ctf, ctf_index
 
 STREAMS = io.StreamDefs(x=io.StreamDef("x", 2), labels=io.StreamDef("y", 5, is_sparse=True))
 
@@ -39,7 +39,7 @@ def random_sequences(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_every_float32_survives_writing_and_reading(seed, kept_bytes, tmp_path, monkeypatch):
     monkeypatch.setattr(ctf, "KEPT_BYTES", kept_bytes)
-    monkeypatch.setattr(ctf, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(ctf_index, "_BLOCK_BYTES", 100)
     sequences, streams = random_sequences(seed)
     text = "\n".join(io.sequence_to_cntk_text_format(number, one) for number, one in enumerate(sequences))
     rng = random.Random(seed)
@@ -120,7 +120,7 @@ def test_an_error_gives_the_file_line_stream_and_what_was_expected(line, problem
 
 
 def test_files_that_cannot_be_read_are_refused_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(ctf, "MAX_LINE_BYTES", 1 << 21)
+    monkeypatch.setattr(ctf_index, "MAX_LINE_BYTES", 1 << 21)
     many = "".join(f"|f{number} 1" for number in range(300))
     for content, problem in [
         ("|x 1".encode("utf-16"), "UTF-16"),

@@ -62,7 +62,7 @@ def test_a_folder_is_read_without_its_readme_and_says_so(feedline, tmp_path):
         saved(tmp_path / "data" / name, "x\n1\n")
     answer = feedline("info", "data", "--json")
     assert (answer.json["format"], "Reading 1 of 3 files" in answer.errors) == ("csv", True)
-    assert feedline("info", "data", "--format", "text", "--json").json["records"] == 6
+    assert feedline("info", "data", "--format", "text", "--json").json["records"] == 2
 
 
 def test_info_of_a_folder_has_the_balance_and_decodes_nothing(feedline, pets):

@@ -155,3 +155,20 @@ def test_a_take_that_ends_before_a_loaded_position_does_not_discard_it():
     with pytest.raises(fl.StateError, match=r"5 elements into its epoch, past take\(1\)"):
         run(dataset.take(1))
     assert flat(run(dataset)) == list(range(10, 20))
+
+
+@pytest.mark.parametrize("source", [numbers, counting])
+def test_a_finished_epoch_of_a_stream_does_not_come_again_in_a_loop_that_sets_each_epoch(source):
+    def build():
+        return source(20).shuffle(7).filter(lambda number: number % 10).batch(4)
+
+    first = build()
+    states = [first.state_dict() for _ in first]
+    later = run(first) + run(first)
+    (resumed := build()).load_state_dict(states[-1])
+    assert resumed.epoch == 1
+    assert [
+        batch for epoch in range(states[-1]["epoch"], 3) for batch in resumed.set_epoch(epoch) or run(resumed)
+    ] == later
+    resumed.set_epoch(0)
+    assert len(run(resumed)) == len(states)

@@ -19,6 +19,7 @@ import sys
 import traceback
 import warnings
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,7 @@ def pictures():
     exif[0x0112] = 6
     files = {name: encoded(pixels, name) for name in ("png", "gif", "bmp", "tiff", "webp", "ppm", "jpeg2000")}
     files["jpeg"] = encoded(pixels, exif=exif)
+    files["jpeg without its end"] = encoded(pixels)[:-2]
     files["progressive jpeg"] = encoded(pixels, progressive=True)
     files["jpeg with restarts"] = encoded(pixels, restart_marker_blocks=2)
     files["cmyk jpeg"] = encoded(Image.fromarray(pixels).convert("CMYK"))
@@ -96,6 +98,7 @@ def pictures():
 def tables():
     rows = [{"id": n, "x": n / 3, "text": f'é "{n}",\nb', "list": [n] * n, "in": {"a": [str(n)]}} for n in range(9)]
     table, lines = pa.Table.from_pylist(rows), "".join(json.dumps(row) + "\n" for row in rows).encode()
+    dated = pa.table({"at": np.array(["9999-12-31", "NaT"], "M8[us]"), "in": [None, {"v": [1, None]}]})
     csv = "id,x,text,flag\r\n" + "".join(f'{n},{n / 3},"é ""{n}"",\nb",true\r\n' for n in range(9))
     examples = tfrecord({"id": n, "x": np.float32([n, 1]), "files": [b"ab"] * n} for n in range(9))
     shard = tar({f"{'long' * 9 * n}{n}.{kind}": b"content" * n for n in range(5) for kind in ("cls", "txt")})
@@ -106,7 +109,13 @@ def tables():
         "bz2": (bz2.compress(csv.encode()), fl.read_csv),
         "xz": (lzma.compress(examples), fl.read_tfrecord),
         "zstd": (pa.compress(shard, "zstd", asbytes=True), fl.read_webdataset),
+        "zlib": (zlib.compress(examples), fl.read_tfrecord),
         "jsonl": (lines, fl.read_jsonl),
+        "json array": (json.dumps(rows, indent=1).encode(), fl.read_jsonl),
+        "spark parquet": (
+            written(lambda file: pq.write_table(dated, file, use_deprecated_int96_timestamps=True, compression="none")),
+            fl.read_parquet,
+        ),
         "csv": (csv.encode(), fl.read_csv),
         "parquet": (written(lambda file: pq.write_table(table, file, 4)), fl.read_parquet),
         "plain parquet": (

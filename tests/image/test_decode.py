@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from support import encoded, photo, through, worst
 
 import feedline as fl
@@ -198,3 +198,26 @@ def test_the_first_bad_picture_of_a_batch_is_the_one_reported():
         with pytest.raises(fl.DataError, match="record 41") as caught:
             next(batches)
         assert isinstance(caught.value.__cause__, OSError)
+
+
+@pytest.mark.parametrize("mode", ["rgb", "raw"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 2}, {"cmyk": True}])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_whole_and_one_that_lacks_more_is_not(options, mode):
+    for seed in range(12):
+        picture = Image.fromarray(photo(40, 56, seed))
+        data = encoded(picture.convert("CMYK") if options.get("cmyk") else picture, **options)
+        whole, *cut = through([data, data[:-1], data[:-2]], image.decode(mode=mode))
+        assert all(np.array_equal(one, whole) for one in cut)
+        for end in (-8, data.rindex(b"\xff\xda"), data.rindex(b"\xff\xc4")):
+            with pytest.raises(fl.DataError):
+                through([data[:end]], image.decode(mode=mode))
+
+
+@pytest.mark.parametrize("extra", ["colour profile", "text"])
+def test_a_png_with_large_metadata_is_decoded_and_turned(extra):
+    notes, exif = PngImagePlugin.PngInfo(), Image.Exif()
+    notes.add_text("history", "edited " * 300_000, zip=True)
+    exif[0x0112] = 3
+    options = {"pnginfo": notes} if extra == "text" else {"icc_profile": bytes(2_000_000)}
+    (decoded,) = through([encoded(photo(8, 12), "PNG", exif=exif, **options)], image.decode())
+    assert np.array_equal(decoded, photo(8, 12)[::-1, ::-1])

@@ -67,7 +67,22 @@ def test_no_two_uses_of_a_record_share_an_augmentation():
 
 def test_the_parts_of_one_shuffle_do_not_overlap_whatever_follows():
     shuffled = numbers(100).shuffle(seed=3)
-    assert sorted(run(fl.concat(shuffled.take(30).shuffle(seed=4), shuffled.skip(30)))) == list(range(100))
+    with pytest.warns(UserWarning, match="no split"):
+        parts = shuffled.take(30).shuffle(seed=4), shuffled.skip(30)
+    assert sorted(run(fl.concat(*parts))) == list(range(100))
+
+
+@pytest.mark.parametrize(
+    "varying", [lambda ds: ds.shuffle(), lambda ds: ds.shuffle(5).map(int).filter(bool), lambda ds: ds.sample([1] * 9)]
+)
+def test_take_and_skip_of_an_order_that_varies_warn_once_and_only_as_a_pair(varying):
+    for first, second in [("take", "skip"), ("skip", "take")]:
+        getattr(parent := varying(numbers(9)), first)(3), getattr(parent, first)(4)
+        with pytest.warns(UserWarning, match=r"split\(\)") as caught:
+            getattr(parent, second)(4), getattr(parent, second)(4)
+        assert [warning.filename for warning in caught] == [__file__]
+    fixed = numbers(9).shuffle(reshuffle_each_iteration=False).random_map(lambda n, _: n)
+    assert sorted(run(fixed.take(3)) + run(fixed.skip(3))) == list(range(9))
 
 
 def test_a_shuffle_is_uniform():

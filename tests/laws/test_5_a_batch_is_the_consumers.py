@@ -4,7 +4,7 @@ import torch
 from support import numbers, plain, run
 
 import feedline as fl
-from feedline._engine.pacing import _TASK_BYTES
+from feedline._budget import TASK_BYTES
 
 
 def check_memory(array):
@@ -62,7 +62,7 @@ def test_memory_is_not_reused_while_anything_refers_to_it(hold):
 
 def test_memory_is_reused_once_it_is_free():
     # Each batch fills a task. Smaller ones are made together, in blocks whose sizes depend on the machine's speed.
-    batches = numbers(40).map(lambda number: np.full(_TASK_BYTES, number, np.uint8)).batch(1)
+    batches = numbers(40).map(lambda number: np.full(TASK_BYTES, number, np.uint8)).batch(1)
     blocks = [batch.base.base._block for batch in batches]  # held, so that malloc cannot be what reuses them
     assert len(blocks) == 40
     assert len(set(map(id, blocks))) <= 4

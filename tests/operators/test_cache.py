@@ -116,9 +116,43 @@ def test_a_killed_writer_leaves_nothing_that_passes_for_complete(path, tmp_path)
     with start_script(tmp_path, WRITER, path, 1000) as writer:
         writer.stdout.readline()
         writer.kill()
-    assert os.listdir(path.parent) == [path.name + ".partial"]
+    assert {name.rpartition(".")[2] for name in os.listdir(path.parent)} == {"partial"}
     assert run_script(tmp_path, WRITER, path, 0) == "150\nsum 1990000\n"
     assert os.listdir(path.parent) == [path.name]
+
+
+def test_two_hosts_whose_locks_are_their_own_each_get_the_right_rows(path, monkeypatch):
+    monkeypatch.setattr("fcntl.flock", lambda *_: None)
+    others = []
+
+    def row(number):
+        if number == 150 and not others:  # the second writer starts and finishes in the midst of the first
+            others.append(None)
+            others[0] = run(fl.from_sequence(range(200)).map(row).cache(path))
+        return np.full(2000, number + 1)
+
+    expected = [[number + 1] * 2000 for number in range(200)]
+    assert [run(fl.from_sequence(range(200)).map(row).cache(path)), *others] == [expected, expected]
+    assert os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.parametrize("executor", ["threads", "processes"])
+def test_a_file_that_is_cut_is_rebuilt_between_epochs_and_an_error_within_one(path, tmp_path, executor):
+    source = """
+        cached = fl.from_arrays(np.ones((200, 1024))).cache(sys.argv[1])
+        batches = cached.batch(10).prefetch(workers=1, executor=sys.argv[2])
+        for _ in range(2):
+            print(np.sum(list(batches)))
+            os.truncate(sys.argv[1], 0)
+        next(rows := iter(cached))
+        os.truncate(sys.argv[1], 100)
+        try:
+            list(rows)
+        except RuntimeError as error:
+            print(error)
+    """
+    lines = run_script(tmp_path, source, path, executor).splitlines()
+    assert lines == ["204800.0", "204800.0", f"the cache {path} was cut or written over while it was in use"]
 
 
 def test_of_two_processes_one_fills_the_file_and_both_read_it(path, tmp_path):

@@ -2,8 +2,10 @@ import csv
 import gzip
 import io
 import random
+import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from support import encoded, photo, run
@@ -12,6 +14,7 @@ from writers import saved
 import feedline as fl
 from feedline import image
 from feedline._readers.records import format as record_format
+from feedline._readers.records import opening
 
 ROWS = [
     {"id": "007", "name": 'Ann "A", é', "n": 1, "x": 2.5, "ok": True},
@@ -113,7 +116,15 @@ def test_what_a_number_would_change_stays_text(tmp_path, cells):
         ("Title\n\na\nx\ny\n", "title or the header", {"header": 3}, {"a": "x"}),
         ("a,b\nr,x,y\ns,x,y\nt,x,y\n", "2 cells and those below have 3", None, None),
         ("genres\na|b\nc|d\ne|f\n", "header of one column", {"delimiter": ","}, {"genres": "a|b"}),
-        ("a,a\n1,2\n", "two columns", None, None),
+        (
+            "review text\ngood; cheap\nbad; slow\n",
+            "header of one column",
+            {"delimiter": ","},
+            {"review text": "good; cheap"},
+        ),
+        ("a,1,2\nb,3,4\n", "not like a header", {"header": 1}, {"a": "b", "1": 3, "2": 4}),
+        ("x,1990,1995\ny,1991,1999\n", "not like a header", {"header": list("abc")}, {"a": "x", "b": 1990, "c": 1995}),
+        ("a,b\n1,2\nb,a\n3,4\n", "line 3: .*another order", None, None),
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3: a quote", None, None),
         ("", "no header", None, None),
     ],
@@ -155,7 +166,88 @@ def test_quotes_that_may_be_plain_text_never_merge_or_change_rows(tmp_path, line
     assert read(tmp_path, text, quoting=False).column("text") == lines
 
 
-def test_ids_in_compressed_files_that_were_not_looked_at_are_not_made_numbers(tmp_path):
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("id,n,n,n.1,n\n1,2,3,4,5\n6,7,8,9,0\n", {}),
+        ("land,2019,2020\nPeru,2.2,-10.9\nFiji,1.0,-17.0\n", {}),
+        ("land,1990,2000,2010\nPeru,22,26,29\nFiji,1,1,1\n", {}),
+        ("0,1,2\n0.5,1.0,2.0\n1.5,2.5,3.5\n", {}),
+        ("a,b\n1,2,\n3,4,\n5,6,\n", {"index_col": False}),
+        ("a,b\n1,2,,\n3,4,,\n5,6,,\n", {"usecols": [0, 1]}),
+        ("a\n1,\n3,\n5,\n", {"index_col": False}),
+        ("a,b,\n1,2\n3,4\n5,6\n", {"usecols": [0, 1]}),
+        ("a,b,,,\n1,2\n3,4,\n5,6\n", {"usecols": [0, 1]}),
+        ('a,b\nx,y\nz,w,"", \nu,v\n', {"usecols": [0, 1]}),
+        ('town, land\n"Lima", "Peru"\n"Suva",  "Fiji, ""Rep."""\n', {"skipinitialspace": True}),
+        ('"town", "land, or sea"\n"Lima", "1"\n"Suva", "2"\n', {"skipinitialspace": True}),
+        ('town,land\n"Lima", "Peru"\nSuva,Fiji\n', {"skipinitialspace": True}),
+    ],
+)
+def test_odd_names_stray_cells_and_quotes_after_spaces_read_as_in_pandas(tmp_path, text, options, compress):
+    assert run(read(tmp_path, compress(text.encode()))) == pd.read_csv(io.StringIO(text), **options).to_dict("records")
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+@pytest.mark.parametrize("block_bytes", [32, 1 << 20])
+@pytest.mark.parametrize("again", ["town,land", "\ufefftown,land", '"town","land"', "town, land,"])
+def test_a_header_that_comes_again_is_no_record(tmp_path, monkeypatch, again, block_bytes, compress):
+    monkeypatch.setattr(record_format, "_BLOCK_BYTES", block_bytes)
+    ds = read(tmp_path, compress(f"town,land\nLima,Peru\ntown,x\n{again}\r\nSuva,Fiji\n{again}".encode()))
+    assert run(ds.as_tuple()) == [("Lima", "Peru"), ("town", "x"), ("Suva", "Fiji")]
+
+
+def test_a_header_that_comes_again_where_nothing_was_looked_at_is_a_bad_record(tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "SMALL_SET_BYTES", 0)
+    ds = fl.read_csv([saved(tmp_path / f"{n}", gzip.compress(b"a,b\nx,y\n" * (1 + n // 4))) for n in range(5)])
+    with pytest.raises(fl.DataError, match="4, line 3: the header comes again"):
+        run(ds)
+    assert ds.skip_errors().column("a") == ["x"] * 6
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt", "options", "usual", "settled"),
+    [
+        ("a,b\nx,y\n,\nz,w\n", "skip_empty_rows=False", {"skip_empty_rows": False}, ["x", "z"], ["x", None, "z"]),
+        ("a,b\nx,y\n,\nz,w\n", "skip_empty_rows=True", {"skip_empty_rows": True}, ["x", "z"], ["x", "z"]),
+        ("a\r\nx\r\ny\r\n\r\nz\r\n", "empty rows", {"skip_empty_rows": False}, list("xyz"), ["x", "y", None, "z"]),
+        ("Two words\na;b\nx;1\n", "pass header=2", {"header": 2}, ["x"], ["x"]),
+    ],
+)
+def test_what_can_be_read_in_two_ways_is_said_at_each_opening(tmp_path, caplog, text, doubt, options, usual, settled):
+    path = saved(tmp_path / "a.csv", text)
+    time.sleep(0.03)  # so that its index is kept
+    assert [fl.read_csv(path).column("a") for _ in range(2)] == [usual] * 2
+    assert [doubt in message for message in caplog.messages] == [True] * 2
+    assert fl.read_csv(path, **options).column("a") == settled
+    assert len(caplog.messages) == 2
+
+
+def test_a_value_like_the_name_of_the_only_column_stays_and_is_pointed_out(tmp_path, caplog):
+    assert read(tmp_path, "word\nwood\nword\n\n").column("word") == ["wood", "word"]
+    assert ["same as its header" in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_lines_are_counted_whatever_ends_them(tmp_path, end, compress):
+    text = compress(end.join(["Title", "a,b", "1,2", "3,4", "5,oops", "7,8", ""]).encode())
+    with pytest.raises(fl.DataError, match=r"line 5\b"):
+        run(read(tmp_path, text, header=2))
+
+
+def test_a_named_column_that_a_file_lacks_is_missing_there(tmp_path):
+    paths = [saved(tmp_path / "a", "id\n1\n"), saved(tmp_path / "b", "id,n,t\n2,3,x\n")]
+    batch = fl.read_csv(paths, columns=["n", "t"]).batch(2).peek()
+    np.testing.assert_equal(batch, {"n": [np.nan, 3], "t": [None, "x"]})
+
+
+def test_ids_in_compressed_files_that_were_not_looked_at_are_not_made_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "SMALL_SET_BYTES", 0)
+    floats = [saved(tmp_path / f"x{n}", gzip.compress(b"x\n0.5\n" + b"9007199254740993" * (n // 4))) for n in range(5)]
+    with pytest.raises(fl.DataError, match="'9007199254740993' in the column 'x'"):
+        run(fl.read_csv(floats))
     paths = [saved(tmp_path / f"{n}.gz", gzip.compress(b"zip\n%05d\n" % (50_001 - 9999 * n))) for n in range(6)]
     with pytest.raises(fl.DataError, match="'00006' in the column 'zip'"):
         run(fl.read_csv(paths))

@@ -10,6 +10,7 @@ from writers import saved
 
 import feedline as fl
 from feedline._readers import jsonl
+from feedline._readers.records import format as record_format
 from feedline._readers.records import opening
 
 ROWS = [
@@ -124,16 +125,46 @@ def test_the_native_parser_gives_what_pythons_gives(tmp_path, monkeypatch, colum
 
 def test_an_integer_is_never_rounded_into_a_float(tmp_path):
     with pytest.raises(fl.DataError, match="line 1: 9007199254740993"):
-        run(fl.read_jsonl(saved(tmp_path / "a.jsonl", '{"n": 9007199254740993}\n{}\n')))
+        run(fl.read_jsonl(saved(tmp_path / "a.jsonl", '{"n": 9007199254740993}\n{"n": 0.5}\n')))
 
 
-def test_a_json_document_is_not_json_lines(tmp_path):
-    with pytest.raises(fl.DataError, match="one JSON object on each line"):
-        fl.read_jsonl(saved(tmp_path / "a.json", json.dumps([{"a": 1}], indent=1)))
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+@pytest.mark.parametrize("options", [{}, {"indent": 2}, {"separators": ",:"}])
+@pytest.mark.parametrize("block_bytes", [16, 1 << 20])
+def test_one_array_of_objects_gives_what_lines_give(tmp_path, monkeypatch, block_bytes, options, compress):
+    monkeypatch.setattr(record_format, "_BLOCK_BYTES", block_bytes)
+    rows = [{**row, "id": text, "x": 0.5} for row in ROWS for text in ('"]},{', "\\", "[")]
+    text = "\ufeff \r\n" + json.dumps(rows, **options) + "\n" * 40
+    ds = fl.read_jsonl([saved(tmp_path / "a.json", compress(text.encode())), saved(tmp_path / "b.json", "[ ]")])
+    assert run(ds) == run(ds.batch(4, collate=list).flat_map(list)) == rows
+    assert sorted(map(str, run(ds.shuffle(9)))) == sorted(map(str, rows))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[{"a": 1}, {"a": 2}', "offset 10: the array is never closed"),
+        ('[{"a": 1}]\n[{"a": 2}]\n', "offset 11: text follows the array"),
+        ('{\n"data": 1\n}', "nor is it one array of objects"),
+        ("[1, 2]", "has a list and not an object"),
+    ],
+)
+def test_other_json_documents_are_refused(tmp_path, text, message):
+    with pytest.raises(fl.DataError, match=message):
+        fl.read_jsonl(saved(tmp_path / "a.json", text))
+
+
+def test_a_bad_item_of_an_array_is_named_and_can_be_skipped(tmp_path):
+    ds = fl.read_jsonl(saved(tmp_path / "a.json", '[{"a": 1}, 7, {"a": }, {"a": 2},]'))
+    with pytest.raises(fl.DataError, match="offset 11: "):
+        run(ds)
+    assert run(ds.skip_errors()) == [{"a": 1}, {"a": 2}]
+    assert run(fl.read_jsonl(saved(tmp_path / "b", '[{"a": 0}]\n{"a": 1}\n')).skip_errors()) == [{"a": 1}]
 
 
 def test_a_field_that_comes_late_in_compressed_files_is_not_lost(tmp_path, monkeypatch):
     monkeypatch.setattr(opening, "SURVEYED_FILES", 1)
+    monkeypatch.setattr(opening, "SMALL_SET_BYTES", 0)
     paths = [saved(tmp_path / name, gzip.compress(f'{{"{name}": "x"}}'.encode())) for name in "ab"]
     with pytest.raises(fl.DataError, match="'b' is not in the first records"):
         run(fl.read_jsonl(paths))

@@ -4,6 +4,7 @@ import random
 
 import datasets
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -64,7 +65,11 @@ def test_missing_numbers_are_nan_and_never_zero(tmp_path):
         fl.read_parquet(paths, columns=["n", "price"]).batch(3).peek(),
         {"n": [1, np.nan, 1], "price": [1.5, np.nan, 1.5]},
     )
-    for name, options, row in [("big", {}, 0), ("v", {}, 1), ("n", {"dtypes": {"n": "int64"}}, 1)]:
+    for name, options, row in [
+        ("big", {"dtypes": {"big": float}}, 0),
+        ("v", {"dtypes": {"v": int}}, 1),
+        ("n", {"dtypes": {"n": "int64"}}, 1),
+    ]:
         with pytest.raises(fl.DataError, match=f"a.parquet, row {row}: the column '{name}'"):
             run(fl.read_parquet(paths, columns=[name], **options))
     assert fl.read_parquet(paths[0], dtypes={"big": str}).keep("big")[0] == {"big": str(2**60 + 1)}
@@ -107,6 +112,57 @@ def test_a_folder_of_parts_with_types_that_differ(tmp_path):
     written(tmp_path / "part-2", pa.table({"b": ["x"], "a": [1000]}).slice(0, 0))
     saved(tmp_path / "_SUCCESS", "")
     assert run(fl.read_parquet(tmp_path)) == [{"a": 1, "b": None}, {"a": 1000, "b": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (pa.array(["a"]), pa.array(["b"], pa.large_string())),
+        (pa.array(["a"]).dictionary_encode(), pa.array(["b"])),
+        (pa.array(["a"], pa.string_view()), pa.array(["b"], pa.large_string())),
+        (pa.array([[1]], pa.list_(pa.int32())), pa.array([[2]], pa.large_list(pa.int64()))),
+        (pa.array([[1, 2]], pa.list_(pa.int8(), 2)), pa.array([[3]])),
+        (pa.array([[]]), pa.array([["a"]])),
+        (pa.array([[]]), pa.array([[{"a": 1}]])),
+        (pa.array([2**24 + 1], pa.int32()), pa.array([0.5], pa.float32())),
+        (pa.array([{"a": 1, "b": "x"}]), pa.array([{"b": "y", "a": 2}])),
+        (pa.array([{"a": 1, "b": None}]), pa.array([{"a": 2, "b": ["y"]}])),
+        (pa.array([None]), pa.array([{"a": "x"}])),
+    ],
+    ids=range(11),
+)
+def test_parts_whose_types_differ_only_in_how_they_are_stored(tmp_path, first, second):
+    paths = [written(tmp_path / name, {"x": column}) for name, column in [("a", first), ("b", second)]]
+    expected = [{"x": value} for value in first.to_pylist() + second.to_pylist()]
+    assert run(fl.read_parquet(paths)) == run(fl.read_parquet(paths[::-1]))[::-1] == expected
+
+
+@pytest.mark.parametrize("name", ["0", "2"])
+@pytest.mark.parametrize("empty", [{}, {"text": []}, {"other": np.arange(0)}, {"text": np.arange(0), "n": []}])
+def test_an_empty_part_has_no_say(tmp_path, name, empty):
+    pd.DataFrame({"text": ["one"], "n": [1]}).to_parquet(tmp_path / "1")
+    pd.DataFrame(empty).to_parquet(tmp_path / name)
+    (row,) = fl.read_parquet(tmp_path)
+    assert (row, row["n"].dtype) == ({"text": "one", "n": 1}, np.int64)
+
+
+def test_what_a_part_lacks_is_missing_in_a_struct_and_in_a_column_that_is_named(tmp_path):
+    written(tmp_path / "a", {"id": [1], "meta": [{"a": 1}]})
+    written(tmp_path / "b", {"id": [2], "meta": [{"a": 2, "b": 3}], "n": [4], "t": ["x"], "day": COLUMNS["day"][:1]})
+    with pytest.raises(fl.DataError, match=r"has the column 'day'.*columns="):
+        fl.read_parquet(tmp_path)
+    batch = fl.read_parquet(tmp_path, columns=["meta", "n", "t", "day"]).batch(2).peek()
+    days = np.array(["NaT", "2024-02-01"], "M8[D]")
+    expected = {"meta": {"a": [1, 2], "b": [np.nan, 3]}, "n": [np.nan, 4], "t": [None, "x"], "day": days}
+    np.testing.assert_equal(batch, expected)
+    np.testing.assert_equal(fl.read_parquet(tmp_path, columns=["n"]).column("n"), [np.nan, 4])
+
+
+def test_a_footer_without_a_total_is_read_by_its_row_groups(tmp_path):
+    data = written(tmp_path / "a", {"id": range(7)}, row_group_size=4).read_bytes()
+    total = data.index(b"\x16\x0e\x19", len(data) - 8 - int.from_bytes(data[-8:-4], "little")) + 1
+    path = saved(tmp_path / "b", data[:total] + b"\0" + data[total + 1 :])
+    assert (pq.read_metadata(path).num_rows, fl.read_parquet(path).column("id").tolist()) == (0, list(range(7)))
 
 
 def test_a_hugging_face_dataset_is_read_by_the_batch(tmp_path, monkeypatch):

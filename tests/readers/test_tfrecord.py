@@ -1,9 +1,11 @@
 import gzip
 import struct
+import zlib
 
 import numpy as np
 import pytest
 from support import run
+from tfrecord import TFRecordWriter
 from writers import checked, example, field, framed, saved, tfrecord, varint
 
 import feedline as fl
@@ -76,8 +78,31 @@ def test_a_file_that_is_cut_off(tmp_path, kept):
 
 
 @pytest.mark.parametrize(
-    ("data", "message"), [(b"a,b\n" * 9, "start as a TFRecord"), (framed(field(2, b"")), "SequenceExample")]
+    ("data", "message"), [(b"a,b\n" * 9, "start as a TFRecord"), (zlib.compress(NUMBERED[0])[:-3], "whole zlib")]
 )
 def test_other_files_are_refused_when_they_are_opened(tmp_path, data, message):
     with pytest.raises(fl.DataError, match=message):
         fl.read_tfrecord(saved(tmp_path / "a", data))
+
+
+@pytest.mark.parametrize("level", [0, 1, 9])
+def test_zlib_streams_also_when_joined(tmp_path, level):
+    long = framed(example(n=5, filler=[bytes(300_000)]))
+    data = zlib.compress(b"".join(NUMBERED), level) + zlib.compress(long, level)
+    assert fl.read_tfrecord(saved(tmp_path / "a", data)).column("n").tolist() == list(range(6))
+
+
+@pytest.mark.parametrize("compress", [bytes, zlib.compress])
+def test_a_sequence_example_has_its_context_and_a_row_for_each_step(tmp_path, compress):
+    clips = [
+        {"frames": [[0.5, 1.5], [2.5, 3.5]], "ids": [[1], [2]], "boxes": [[1, 2, 3], []], "words": [b"a", b"b"]},
+        {"frames": [[6.5, 7.5]], "ids": [], "boxes": [[4]], "words": [b"c"]},
+    ]
+    kinds = {"frames": "float", "ids": "int", "boxes": "int", "words": "byte"}
+    writer = TFRecordWriter(str(tmp_path / "plain"))
+    for label, clip in enumerate(clips):
+        writer.write({"label": (label, "int")}, {name: (steps, kinds[name]) for name, steps in clip.items()})
+    writer.close()
+    ds = fl.read_tfrecord(saved(tmp_path / "a", compress((tmp_path / "plain").read_bytes())))
+    assert run(ds) == [{**clips[0], "label": 0, "ids": [1, 2]}, {**clips[1], "label": 1}]
+    assert ds.keep("frames").padded_batch(2).peek()["frames"].tolist() == [clips[0]["frames"], [[6.5, 7.5], [0, 0]]]

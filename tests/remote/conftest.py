@@ -1,6 +1,7 @@
 """Servers on loopback: moto's S3, and a web server that can be told to misbehave."""
 
 import functools
+import gzip
 import http.server
 import io
 import re
@@ -10,16 +11,27 @@ from pathlib import Path
 
 import pytest
 
-from feedline._storage import remote
+from feedline._storage import retries
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def answer(self, status, headers):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": 0}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def do_PUT(self):
+        self.answer(403, {})
+
     def send_head(self):
         server, path = self.server, Path(self.translate_path(self.path))
         server.requests.append((self.command, self.path, self.headers["Range"]))
+        if refusal := server.refusal(self):
+            return self.answer(*refusal)
         fault = server.faults.pop(0) if server.faults and path.is_file() else server.always
         if fault == "stall":
             server.released.wait(20)
@@ -35,7 +47,11 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         with server.lock:
             server.busy -= 1
         body = whole = path.read_bytes()
+        if gzips := server.gzips and "gzip" in self.headers.get("Accept-Encoding", ""):
+            body = whole = gzip.compress(whole, mtime=0)
         if (asked := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")) and fault != "no ranges":
+            if int(asked[1]) >= len(whole):
+                return self.answer(416, {})
             body = whole[int(asked[1]) : int(asked[2]) + 1]
             self.send_response(206)
             self.send_header("Content-Range", f"bytes {asked[1]}-{int(asked[1]) + len(body) - 1}/{len(whole)}")
@@ -43,6 +59,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.send_response(200)
         if fault != "cut without length" or self.command == "HEAD":
             self.send_header("Content-Length", str(len(body)))
+        if gzips:
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("ETag", f'"{hash(whole)}"')
         self.end_headers()
         return io.BytesIO(body[: len(body) // 2] if str(fault).startswith("cut") else body)
@@ -55,6 +73,7 @@ class Server(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), functools.partial(Handler, directory=folder))
         self.url, self.folder = f"http://127.0.0.1:{self.server_port}", folder
         self.requests, self.faults, self.always, self.delay = [], [], None, 0
+        self.gzips, self.refusal = False, lambda request: None
         self.lock, self.busy, self.most_busy, self.released = threading.Lock(), 0, 0, threading.Event()
 
     def handle_error(self, *_):
@@ -63,7 +82,7 @@ class Server(http.server.ThreadingHTTPServer):
 
 @pytest.fixture
 def web(tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "PAUSES", (0, 0, 0))
+    monkeypatch.setattr(retries, "PAUSES", (0, 0, 0))
     (tmp_path / "www").mkdir()
     with Server(tmp_path / "www") as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

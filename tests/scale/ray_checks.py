@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import traceback
+import zipfile
 from pathlib import Path
 
 import cloudpickle
@@ -38,6 +39,13 @@ def every_reader_and_operator_gives_what_threads_give(_):
         assert [run(on_ray), run(on_ray)] == [run(on_threads), run(on_threads)], chain
     batch = next(iter(numbers(100).batch(50).prefetch(executor="ray")))
     assert (batch.ctypes.data % 64, batch.flags.writeable) == (0, True)
+
+
+def storage_options_reach_the_nodes(_):
+    with zipfile.ZipFile(FOLDER / "a.zip", "w") as archive:
+        archive.writestr("a.txt", "one\ntwo\n")
+    ds = fl.read_text("zip://a.txt", storage_options={"fo": str(FOLDER / "a.zip")})
+    assert run(ds.prefetch(executor="ray")) == [{"text": "one"}, {"text": "two"}]
 
 
 def the_plan_is_sent_once(_):
@@ -122,6 +130,7 @@ def a_node_that_dies_costs_no_data(cluster):
 
 CHECKS = [
     every_reader_and_operator_gives_what_threads_give,
+    storage_options_reach_the_nodes,
     the_plan_is_sent_once,
     errors_keep_their_type_and_place,
     a_file_that_a_node_cannot_see_is_named_and_not_skipped,

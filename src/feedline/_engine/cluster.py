@@ -126,9 +126,9 @@ class RayExecutor(Executor):
         outcome, error = answer
         if error is not None:
             raise _unseen(error, node) or error
-        for number, result in enumerate(outcome.results):
+        for number, result in enumerate(results := outcome.results or []):
             if not isinstance(result, Chunk) and (unseen := _unseen(result.error, node)):
-                outcome.results[number:] = [Failure(unseen, fatal=True)]
+                results[number:] = [Failure(unseen, fatal=True)]
         return outcome
 
     def close(self, finished: bool, wait: bool) -> None:

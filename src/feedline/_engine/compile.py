@@ -8,6 +8,7 @@ from typing import Any
 from feedline._engine.host import find_rank
 from feedline._plan.node import Balance, Binder, Node, Setting, Unary
 from feedline._plan.ops.batch import Batch
+from feedline._plan.ops.combining import Combining
 from feedline._plan.ops.enumerate import Enumerate
 from feedline._plan.ops.map import Map
 from feedline._plan.ops.prefetch import Prefetch
@@ -65,7 +66,9 @@ def order_of(root: Node) -> list[dict[str, Any]]:
             entry["final"] = True  # the position then counts what enters it
         if isinstance(node, Unary):
             return entries(node.upstream) + ([entry] if entry else [])
-        return [{**(entry or {}), **({"inputs": [entries(branch) for branch in node.inputs]} if node.inputs else {})}]
+        if isinstance(node, Combining):
+            return [node.order_entry_over([entries(branch) for branch in node.inputs])]
+        return [entry or {}]
 
     return entries(root)
 

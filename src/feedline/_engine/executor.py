@@ -1,8 +1,10 @@
 """What the engine asks of an executor, and the one that runs everything in the calling thread."""
 
+import atexit
 import threading
 import time
-from collections.abc import Iterable
+import weakref
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -48,3 +50,20 @@ def join(threads: Iterable[threading.Thread]) -> None:
     for thread in threads:
         if thread is not threading.current_thread() and thread.is_alive():
             thread.join(max(deadline - time.monotonic(), 0))
+
+
+_ending: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+
+
+def let_end(threads: Sequence[threading.Thread], wait: bool) -> None:
+    """For threads that were told to stop. One that is still in another library's C++ at exit aborts the process."""
+    _ending.update(threads)
+    if wait:
+        join(threads)
+
+
+def _join_at_exit() -> None:
+    join(list(_ending))
+
+
+atexit.register(_join_at_exit)

@@ -12,7 +12,7 @@ from typing import Any
 
 from feedline._devices.target import Target
 from feedline._engine.compile import Program
-from feedline._engine.executor import Executor, join
+from feedline._engine.executor import Executor, let_end
 from feedline._engine.run import EpochRun
 from feedline._engine.state import Position
 from feedline._engine.tasks import transform
@@ -76,6 +76,11 @@ class Feed:
             self.chunks = _one_by_one(self.chunks, program, executor)
         if target and not sends_ahead:
             self.chunks = _sent(self.chunks, target, executor)
+
+    def next_chunk(self) -> Chunk | None:
+        if self._executor.concurrent and os.getpid() != self._pid:
+            raise RuntimeError("this iterator's workers stayed in the process that forked this one; call iter() here")
+        return next(self.chunks, None)
 
     def close(self, finished: bool = False, wait: bool = True) -> None:
         if os.getpid() != self._pid:
@@ -158,5 +163,4 @@ class _Ahead(Iterator[Chunk]):
     def close(self, wait: bool) -> None:
         self._permits.put(False)
         self._ready.put(Stopped())
-        if wait:
-            join([self._thread])
+        let_end([self._thread], wait)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,8 @@ class Inspector:
             raise failures[0].error if failures else ValueError("the dataset is empty")
         return elements[:count]
 
-    def stacked(self) -> Any:
-        """All elements as one batch."""
+    def stacked(self, name: Hashable) -> Any:
+        """All elements, which are the field of that name, as one batch."""
         root = self.plan.root
         if root.endless:
             raise TypeError("column needs a dataset that ends, but this one repeats without end; add take(n)")
@@ -114,7 +115,7 @@ class Inspector:
         if not chunks:
             return np.empty(0)
         whole = join_chunks(chunks)
-        return whole.data.stack(self.space, Place.of(whole.origins, self.space))
+        return whole.data.stack(self.space, Place.of(whole.origins, self.space).inside(name))
 
 
 def first_elements(root: Node) -> tuple[Any, list[Any]]:
@@ -149,7 +150,7 @@ def position_in(program: Program, state: Any) -> Position:
     plan = plan_from(program, at)
     if at.cursor is None or body.ends_at(at.cursor) is not None:
         return at
-    return at if _has_more(plan, at) else Position(at.epoch + 1)
+    return at if _has_more(plan, at) else Position(at.epoch + 1, loaded_as=at)
 
 
 def _has_more(plan: Plan, at: Position) -> bool:

@@ -66,7 +66,7 @@ class EpochIterator(Iterator[Any]):
     def make_ready(self) -> None:
         """All of `next` that can take time. It delivers nothing, so it may run in another thread."""
         try:
-            chunk = self._waiting = next((self._feed or self._start()).chunks, None)
+            chunk = self._waiting = (self._feed or self._start()).next_chunk()
             if chunk is not None and self._left is not None:
                 self._left -= len(chunk)
             if chunk is None or self._left == 0:

@@ -61,15 +61,16 @@ class EpochRun:
             if base.indexed:
                 positions = range(anchor[0] if anchor else 0, base.extent.length if stop is None else stop)
                 results = self._in_order(node, lineage, iter([positions]))
-            elif all(stage.cheap for stage in stages):
-                results = self._here(stages, self._open(base, lineage, anchor))
             else:
-                results = self._in_order(node, lineage, self._open(base, lineage, anchor))
+                items = (self.stream if isinstance(base, Stage) else self._open)(base, lineage, anchor)
+                cheap = all(stage.cheap for stage in stages)
+                results = self._here(stages, items) if cheap else self._in_order(node, lineage, items)
             if cursor is not None and len(cursor) > base.cursor_width:
                 results = _from_child(results, cursor, base.cursor_width)
             for result in results:
                 if isinstance(result, Replacement):
-                    self._replaced.setdefault(result.stage, Tally(result.limit)).report(result.error, "Replaced")
+                    tally = self._replaced.setdefault(result.stage, Tally(result.limit))
+                    tally.report(result.error, result.sample, "Replaced")
                 else:
                     yield result
         except Exception as error:
@@ -108,32 +109,32 @@ class EpochRun:
                 start = rows.stop
                 yield Work(number, lineage, item[rows] if isinstance(item, range) else item.take(rows))
 
-    def _unpack(self, outcome: Outcome, pacer: Pacer) -> list[Result]:
+    def _unpack(self, task: Work, outcome: Outcome) -> Iterator[Result]:
+        node = self._plan.nodes[task.node]
         if outcome.waited:
             self._executor.widen()
-        pacer.record(outcome, self._executor.depth)
-        return outcome.results
+        self._pacer(node).record(outcome, self._executor.depth)
+        if outcome.results is None:
+            return self._in_order(node, task.lineage, iter([task.inputs]))
+        return _handed_over(outcome.results)
 
     def _in_order(self, node: Node, lineage: Lineage, inputs: Iterator[range | Item]) -> Iterator[Result]:
         tasks, pacer = self._tasks(node, lineage, inputs), self._pacer(node)
         if not self._executor.concurrent:
             for task in tasks:
                 self.space.check()
-                yield from (
-                    [task] if isinstance(task, Failure) else self._unpack(task.run(self._plan, self.space), pacer)
-                )
+                yield from [task] if isinstance(task, Failure) else self._unpack(task, task.run(self._plan, self.space))
             return
         window = _Window(self._executor, tasks, pacer, patient=self.runs_ahead and not segment(node)[0].indexed)
         try:
             window.fill()
             while window.pending:
-                head = window.pop()
-                results = [head] if isinstance(head, Failure) else self._unpack(self.result(head), pacer)
-                del head
+                task, future = window.pop()
+                results = iter([task]) if isinstance(task, Failure) else self._unpack(task, self.result(future))
+                del task, future
                 if not window.patient:
                     window.fill()
-                while results:
-                    yield results.pop(0)  # nothing here may keep a batch that the consumer has dropped
+                yield from results
                 window.fill()
         finally:
             window.cancel()
@@ -144,30 +145,32 @@ class _Window:
 
     def __init__(self, executor: Executor, tasks: Iterator[Work | Failure], pacer: Pacer, patient: bool) -> None:
         self._executor, self._tasks, self._pacer, self.patient = executor, tasks, pacer, patient
-        self.pending: deque[tuple[Future[Outcome] | Failure, int]] = deque()
+        self.pending: deque[tuple[Work | Failure, Future[Any]]] = deque()
         self._elements = 0
 
     def fill(self) -> None:
         while not self.pending or self._pacer.has_room(len(self.pending), self._elements):
             if (task := next(self._tasks, None)) is None:
                 return
-            self.pending.append(
-                (task, 0) if isinstance(task, Failure) else (self._executor.submit(task), len(task.inputs))
-            )
-            self._elements += self.pending[-1][1]
-            head = self.pending[0][0]
-            if self.patient and (isinstance(head, Failure) or head.done()):
+            self.pending.append((task, Future() if isinstance(task, Failure) else self._executor.submit(task)))
+            self._elements += 0 if isinstance(task, Failure) else len(task.inputs)
+            head, future = self.pending[0]
+            if self.patient and (isinstance(head, Failure) or future.done()):
                 return
 
-    def pop(self) -> Future[Outcome] | Failure:
-        head, elements = self.pending.popleft()
-        self._elements -= elements
-        return head
+    def pop(self) -> tuple[Work | Failure, Future[Any]]:
+        task, future = self.pending.popleft()
+        self._elements -= 0 if isinstance(task, Failure) else len(task.inputs)
+        return task, future
 
     def cancel(self) -> None:
-        for head, _ in self.pending:
-            if isinstance(head, Future):
-                head.cancel()
+        for _, future in self.pending:
+            future.cancel()
+
+
+def _handed_over(results: list[Result]) -> Iterator[Result]:
+    while results:
+        yield results.pop(0)  # nothing here may keep a batch that the consumer has dropped
 
 
 def _guarded(items: Iterator[Item]) -> Generator[Item, None, None]:

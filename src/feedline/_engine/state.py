@@ -15,6 +15,10 @@ from feedline.errors import StateError
 
 FORMAT = "feedline.state"
 VERSION = 1
+_OTHER_RECORDS = (
+    ". If the files and the code are unchanged, it was saved by feedline 0.1.0, which took side files, work folders "
+    "and repeated headers for records; go on from the start of an epoch, with set_epoch"
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Position:
     position: int = 0
     cursor: list[int] | None = None  # in a stream, the mark of the last element received
     ranks: list[list[int]] | None = None  # the shards for which alone the position holds
+    loaded_as: Position | None = None  # the end of the epoch before, where a stream's checkpoint said that
 
     def check_ranks(self, plan: Plan) -> None:
         if self.position and self.ranks is not None and self.ranks != plan.ranks:
@@ -83,7 +88,9 @@ class Progress:
         self.upcoming, self.tracker = position, None
 
     def set_epoch(self, epoch: int) -> None:
-        if epoch != self.upcoming.epoch:
+        if (loaded := self.upcoming.loaded_as) and epoch == loaded.epoch:
+            self.go_to(loaded)
+        elif epoch != self.upcoming.epoch:
             self.go_to(Position(epoch))
 
 
@@ -93,6 +100,12 @@ def to_state(root: Node, at: Position) -> dict[str, Any]:
     if tier == "local":
         state |= {"cursor": at.cursor, "ranks": at.ranks}
     return dict(json.loads(json.dumps({**state, "order": order_of(root)})))
+
+
+def _differ_in_records(theirs: Any, mine: Any) -> bool:
+    if not isinstance(theirs, Mapping) or not isinstance(mine, Mapping) or theirs.get("op") != mine["op"]:
+        return False
+    return mine["op"] in ("source", "records") or "inputs" in mine
 
 
 def from_state(root: Node, cursor_width: int | None, state: Any) -> Position:
@@ -105,7 +118,8 @@ def from_state(root: Node, cursor_width: int | None, state: Any) -> Position:
         raise StateError("the checkpoint is damaged: it has no order")
     for theirs, mine in itertools.zip_longest(saved, ours, fillvalue="nothing more"):
         if theirs != mine:
-            raise StateError(f"the checkpoint is of another order: it has {theirs} where this dataset has {mine}")
+            problem = f"the checkpoint is of another order: it has {theirs} where this dataset has {mine}"
+            raise StateError(problem + _OTHER_RECORDS * _differ_in_records(theirs, mine))
     if state.get("tier") != tier_of(root):
         raise StateError(f"the checkpoint is {state.get('tier')}, but this dataset's are {tier_of(root)}")
     at = Position(state.get("epoch", -1), state.get("position", -1), state.get("cursor"), state.get("ranks"))

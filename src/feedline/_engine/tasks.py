@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from feedline._budget import OverBudget, budget
 from feedline._engine.compile import Plan
-from feedline._plan.chunk import Chunk, Lineage, Replacement
+from feedline._plan.chunk import Chunk, FetchLog, Lineage, Replacement
 from feedline._plan.node import Node
 from feedline._plan.stage import Stage
 from feedline._plan.stream import Failure
@@ -18,23 +19,24 @@ from feedline._plan.workspace import Workspace
 from feedline._storage.waiting import waiting
 
 Result = Chunk | Failure | Replacement
-_Input = Callable[[slice], tuple[Chunk, list[Replacement]]]
+_Input = Callable[[slice, FetchLog], Chunk]
 
 
 def segment(node: Node) -> tuple[Node, list[Stage]]:
-    """The indexed or sequential node above `node`'s stateless stream stages, and those stages in order."""
+    """The stateless stream stages that one task runs up to `node`, in order, and the node that they follow."""
     stages: list[Stage] = []
-    while isinstance(node, Stage) and not node.indexed:
+    while isinstance(node, Stage) and not node.indexed and not (node.ends_task and stages):
         stages.insert(0, node)
         node = node.upstream
     return node, stages
 
 
 class Outcome(NamedTuple):
-    results: list[Result]
+    results: list[Result] | None  # None for a task that went over its budget
     inputs: int
     seconds: float
     waited: float  # of those, for the network
+    spent: int  # bytes, also of what was not kept
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,16 @@ class Work:
     inputs: range | Chunk
 
     def run(self, plan: Plan, space: Workspace) -> Outcome:
-        started, waited, outer = time.perf_counter(), waiting.seconds, waiting.check
-        waiting.check = space.check
+        started, waited, outer = time.perf_counter(), waiting.seconds, (waiting.check, budget.spent, budget.limited)
+        waiting.check, budget.spent, budget.limited = space.check, 0, len(self.inputs) > 1
         try:
             results = self._results(plan, space)
+        except OverBudget:
+            results = None
         finally:
-            waiting.check = outer
-        return Outcome(results, len(self.inputs), time.perf_counter() - started, waiting.seconds - waited)
+            spent = budget.spent
+            waiting.check, budget.spent, budget.limited = outer
+        return Outcome(results, len(self.inputs), time.perf_counter() - started, waiting.seconds - waited, spent)
 
     def _results(self, plan: Plan, space: Workspace) -> list[Result]:
         base, stages = segment(plan.nodes[self.node])
@@ -60,10 +65,10 @@ class Work:
         if isinstance(inputs, Chunk):
             return list(transform(inputs, stages, space))
 
-        def fetch(rows: slice) -> tuple[Chunk, list[Replacement]]:
-            request = self.lineage.request(np.arange(inputs[rows].start, inputs[rows].stop))
+        def fetch(rows: slice, log: FetchLog) -> Chunk:
+            request = self.lineage.request(np.arange(inputs[rows].start, inputs[rows].stop), log)
             chunk = base.fetch(request, space)
-            return Chunk(chunk.data, chunk.keys, chunk.origins, request.positions[:, None]), request.replacements
+            return Chunk(chunk.data, chunk.keys, chunk.origins, request.positions[:, None])
 
         return list(_isolating(fetch, len(inputs), stages, space))
 
@@ -81,10 +86,11 @@ Task = Work | Call
 
 
 def transform(chunk: Chunk, stages: Sequence[Stage], space: Workspace) -> Iterator[Result]:
-    def rows_of(rows: slice) -> tuple[Chunk, list[Replacement]]:
+    def rows_of(rows: slice, log: FetchLog) -> Chunk:
         part = chunk.take(rows)
+        log.origins.append(part.origins)
         # Several rows may be tried twice, so the first try must not change them.
-        return part.holding(part.data.lend()) if len(part) > 1 else part, []
+        return part.holding(part.data.lend()) if len(part) > 1 else part
 
     return _isolating(rows_of, len(chunk), stages, space)
 
@@ -96,8 +102,8 @@ def _isolating(get: _Input, count: int, stages: Sequence[Stage], space: Workspac
         return
     failure = None
     try:
-        chunk, replacements = get(slice(0, count))
-        if not replacements:
+        chunk = get(slice(0, count), log := FetchLog())
+        if not log.replacements:
             for stage in stages:
                 chunk = stage.apply(chunk, space) if len(chunk) else chunk
             yield from [chunk.settle(space)] if len(chunk) else []
@@ -116,9 +122,10 @@ def _isolating(get: _Input, count: int, stages: Sequence[Stage], space: Workspac
 
 def _single(get: _Input, row: slice, stages: Sequence[Stage], space: Workspace) -> Iterator[Result]:
     space.check()
+    log = FetchLog()
     try:
-        chunk, replacements = get(row)
-        yield from replacements
+        chunk = get(row, log)
+        yield from log.replacements
         for done, stage in enumerate(stages, 1):
             chunk = stage.apply(chunk, space)
             if len(chunk) != 1:
@@ -126,4 +133,4 @@ def _single(get: _Input, row: slice, stages: Sequence[Stage], space: Workspace) 
                 return
         yield chunk.settle(space)
     except Exception as error:
-        yield Failure.of(error)
+        yield Failure.of(error, log.origins)

@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from feedline._engine.compile import Plan
-from feedline._engine.executor import Executor, join
+from feedline._engine.executor import Executor, let_end
 from feedline._engine.tasks import Task
 from feedline._plan.workspace import Shareable, Stopped, Workspace
 
@@ -133,5 +133,4 @@ class ThreadExecutor(Executor):
         for shared in self._shared.jobs.copy():
             shared.job.cancel()
         self._shared.tickets.put(None)
-        if wait:
-            join(self._threads)
+        let_end(self._threads, wait)

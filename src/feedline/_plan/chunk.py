@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from feedline._plan.columns import Choice, Column
 from feedline._plan.joining import join, starts_of
 from feedline._plan.keys import MASK, Indices, Keys
 from feedline._plan.workspace import Workspace
+from feedline.errors import DataError
 
 
 class Lineage(NamedTuple):
@@ -23,17 +24,34 @@ class Lineage(NamedTuple):
     def plus(self, pass_: int = 0, salt: int = 0) -> Lineage:
         return Lineage((self.pass_ + pass_) & MASK, (self.salt + salt) & MASK)
 
-    def request(self, positions: Indices) -> Request:
-        count = len(positions)
-        return Request(positions, np.full(count, self.pass_, np.uint64), np.full(count, self.salt, np.uint64), [])
+    def request(self, positions: Indices, log: FetchLog | None = None) -> Request:
+        passes, salts = (np.full(len(positions), part, np.uint64) for part in self)
+        return Request(positions, passes, salts, log or FetchLog())
 
 
 class Replacement(NamedTuple):
     """A bad sample for which `skip_errors` number `stage` has put another in."""
 
     error: Exception
+    sample: Hashable
     stage: int
     limit: int
+
+
+@dataclass(slots=True)
+class FetchLog:
+    """What has happened on the way of one request, and of all that derive from it."""
+
+    replacements: list[Replacement] = field(default_factory=list)
+    origins: list[Indices] = field(default_factory=list)  # of what the sources were asked for
+
+
+def sample_of(error: BaseException, origins: Sequence[Indices]) -> Hashable:
+    """Tells a failed sample from all others, and is the same when it comes again. None if that is not known."""
+    records = frozenset(tuple(row) for part in origins for row in part.tolist())
+    if len(records) > 1 and isinstance(error, DataError) and error.path and error.record is not None:
+        return error.path, error.record  # under zip, it has other partners in each pass
+    return records or None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,32 +59,32 @@ class Request:
     positions: Indices
     passes: Keys
     salts: Keys
-    replacements: list[Replacement]  # shared by all that derive from one request
+    log: FetchLog
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def take(self, rows: Choice) -> Request:
-        return Request(self.positions[rows], self.passes[rows], self.salts[rows], self.replacements)
+        return Request(self.positions[rows], self.passes[rows], self.salts[rows], self.log)
 
     def spread(self, starts: Indices, counts: Indices) -> Request:
         """For each row, a run of positions."""
         positions = np.repeat(starts - starts_of(counts), counts)
         positions += np.arange(len(positions))
-        return Request(positions, self.passes.repeat(counts), self.salts.repeat(counts), self.replacements)
+        return Request(positions, self.passes.repeat(counts), self.salts.repeat(counts), self.log)
 
     def at(self, positions: Indices, pass_: Keys | None = None, salt: Keys | int | None = None) -> Request:
         """Other positions for the same rows, with `pass_` and `salt` added to theirs."""
         passes = self.passes if pass_ is None else self.passes + pass_
         salts = self.salts if salt is None else self.salts + np.asarray(salt, np.uint64)
-        return Request(positions, passes, salts, self.replacements)
+        return Request(positions, passes, salts, self.log)
 
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
     data: Column
     keys: Keys
-    origins: Indices  # per row: the number of its source, and its record
+    origins: Indices  # per row: the number of its source, its record, and which part of that it is (0 for all)
     marks: Indices | None = None  # in a stream, per row: the cursor from which that row comes first
 
     def __len__(self) -> int:
@@ -82,6 +100,11 @@ class Chunk:
     def settle(self, space: Workspace) -> Chunk:
         return self.holding(self.data.settle(space))
 
+    def kept(self, rows: Indices) -> Chunk:
+        """Like `take`, where the other rows are dropped for good: a few rows do not keep the memory of many."""
+        chunk = self.take(rows)
+        return chunk.holding(chunk.data.compact()) if 0 < 2 * len(rows) < len(self) else chunk
+
     def marked(self, *parts: Indices | int) -> Chunk:
         """Takes its marks from columns of numbers, and numbers that hold for every row."""
         count = len(self)
@@ -92,6 +115,11 @@ class Chunk:
     def cursors(self) -> Indices:
         assert self.marks is not None
         return self.marks
+
+
+def origins_of_parts(origins: Indices, numbers: Indices) -> Indices:
+    """Of the children of elements. The factor keeps those of several generations apart."""
+    return np.column_stack([origins[:, :2], origins[:, 2] * 0x9E3779B1 + numbers + 1])
 
 
 def join_chunks(chunks: Sequence[Chunk]) -> Chunk:

@@ -12,6 +12,7 @@ from feedline._memory import Pool
 from feedline._plan.keys import Indices
 from feedline._plan.workspace import Workspace
 
+LARGEST_EXACT = 2**53  # in float64
 _TEXT = (str, bytes, os.PathLike)
 _SCALAR_DTYPES: dict[type, np.dtype[Any]] = {bool: np.dtype(bool), int: np.dtype(np.int64), float: np.dtype(np.float64)}
 
@@ -45,7 +46,7 @@ def stack_values(values: Sequence[Any], pool: Pool, place: Place) -> Any:
         return pool.copy(_scalars(values, dtype, place))
     if kinds in ({str}, {bytes}):
         return list(values)
-    if len(kinds) == 1 and isinstance(first, np.number | np.bool_):
+    if len(kinds) == 1 and isinstance(first, np.number | np.bool_) and not isinstance(first, np.timedelta64):
         return pool.copy(np.array(values))
     if layout := _tree.layout_of(first):
         for row, value in enumerate(values):
@@ -54,7 +55,7 @@ def stack_values(values: Sequence[Any], pool: Pool, place: Place) -> Any:
         return layout.build(stack_values([v[name] for v in values], pool, place.inside(name)) for name in layout.names)
     if any(map(is_text, values)) or (place.path and kinds == {type(None)}):
         return _texts(values, place)
-    if kinds == {list} and place.path and all(not value or isinstance(value[0], dict) for value in values):
+    if kinds <= {list, type(None)} and place.path and all(not value or isinstance(value[0], dict) for value in values):
         return list(values)  # such as the turns of a conversation
     if _tree.is_sparse(first):
         import scipy.sparse
@@ -75,6 +76,13 @@ def plain_array(value: Any) -> NDArray[Any]:
     if type(value).__name__ == "MaskedArray" and value.mask.any():
         raise TypeError("a masked array would lose its mask; use its filled(), and its mask as a field of its own")
     return np.asarray(value)
+
+
+def rounds_integers(values: Any, array: NDArray[Any]) -> bool:
+    """Whether NumPy has made floats of Python integers that floats cannot hold."""
+    if array.dtype != np.float64 or not (large := np.abs(array) >= LARGEST_EXACT).any():
+        return False
+    return any(isinstance(value, int | np.integer) for value in np.array(values, object)[large])
 
 
 def is_text(value: Any) -> bool:
@@ -107,6 +115,8 @@ def as_array(value: Any, row: int, place: Place) -> NDArray[Any]:
     except Exception as error:
         error.add_note(f"while batching {place} of {place.name_row(row)}")
         raise
+    if isinstance(value, list | tuple) and rounds_integers(value, array):
+        raise _mixed_types(place, row)
     if value is None:
         raise TypeError(
             f"cannot batch {place}: {place.name_row(row)} has None, a missing value; fill or filter it first"
@@ -126,17 +136,34 @@ def _check_shapes(shapes: Sequence[tuple[int, ...]], place: Place) -> None:
             raise place.mismatch(f"shape {shapes[0]}", row, f"shape {shape}", advice)
 
 
+def _mixed_types(place: Place, row: int, harm: str = "round the integers") -> ValueError:
+    problem = f"its mixed types would {harm} of {place.name_row(row)}"
+    return ValueError(f"cannot batch {place}: {problem}; give every sample one dtype")
+
+
+def common_dtype(arrays: Sequence[NDArray[Any]], place: Place) -> np.dtype[Any]:
+    """It holds every value exactly."""
+    dtypes = {array.dtype for array in arrays}
+    dtype: np.dtype[Any] = np.result_type(*dtypes).newbyteorder("=")
+    for row, array in enumerate(arrays) if len(dtypes) > 1 else ():
+        if array.dtype.kind in "iu" and dtype.kind in "fc" and (np.abs(array.astype(float)) >= LARGEST_EXACT).any():
+            raise _mixed_types(place, row)
+        if wrapped_times(array, dtype).any():
+            raise _mixed_types(place, row, "wrap the far dates")
+    return dtype
+
+
+def wrapped_times(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
+    """Which of them a finer unit cannot reach."""
+    if array.dtype.kind not in "mM" or array.dtype == dtype:
+        return np.zeros(array.shape, bool)
+    step = int(np.ones((), np.int64).astype(array.dtype).astype(dtype).astype(np.int64))
+    return np.asarray((np.abs(array.astype(np.int64) * float(step)) >= 2.0**63) & ~np.isnat(array))
+
+
 def _arrays(arrays: Sequence[NDArray[Any]], pool: Pool, place: Place) -> NDArray[Any]:
     _check_shapes([array.shape for array in arrays], place)
-    dtypes = {array.dtype for array in arrays}
-    dtype = np.result_type(*dtypes).newbyteorder("=")
-    if len(dtypes) > 1 and dtype.kind == "f":
-        for row, array in enumerate(arrays):
-            if array.dtype.kind in "iu" and (np.abs(array.astype(np.float64)) >= 2**53).any():
-                raise ValueError(
-                    f"cannot batch {place}: its mixed types would round the integers of {place.name_row(row)}; "
-                    "give every sample one dtype"
-                )
+    dtype = common_dtype(arrays, place)
     out = pool.empty((len(arrays), *arrays[0].shape), dtype)
     for row, array in enumerate(arrays):
         out[row] = array

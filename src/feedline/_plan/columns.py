@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline import _native, _tree
+from feedline import _memory, _native, _tree
 from feedline._plan import specs
 from feedline._plan.collate import Place, plain_array, plain_numbers, stack_values
 from feedline._plan.keys import Indices
@@ -53,6 +53,10 @@ class Column(abc.ABC):
         """The same rows, safe from whoever changes their values."""
         return self
 
+    def compact(self) -> Column:
+        """The same settled rows, holding no memory but their own."""
+        return self
+
     def spec(self, space: Workspace) -> Any:
         return specs.common_spec(map(specs.spec_of, self.values(space)))
 
@@ -70,9 +74,15 @@ class Objects(Column):
     def __len__(self) -> int:
         return len(self.items)
 
+    def like(self, items: list[Any], lent: bool) -> Objects:
+        return Objects(items, lent)
+
+    def batchable(self) -> list[Any]:
+        return self.items
+
     def take(self, rows: Choice) -> Objects:
         items = self.items
-        return Objects(items[rows] if isinstance(rows, slice) else _native.pick(items, rows), self.lent)
+        return self.like(items[rows] if isinstance(rows, slice) else _native.pick(items, rows), self.lent)
 
     def values(self, space: Workspace) -> list[Any]:
         if (
@@ -94,10 +104,22 @@ class Objects(Column):
         return self
 
     def lend(self) -> Objects:
-        return Objects(self.items, lent=True)
+        return self.like(self.items, lent=True)
 
     def row_bytes(self) -> int:
-        return sum(map(_bytes_in, _tree.leaves(self.items[0]))) if self.items else 0
+        return bytes_in(self.items[0]) if self.items else 0
+
+    def compact(self) -> Objects:
+        return self.like(list(map(_without_views, self.items)), self.lent)
+
+
+def _without_views(value: Any) -> Any:
+    """The rows that a function is given are views of one block."""
+    if type(value) is np.ndarray:
+        return _memory.aligned_copy(value) if getattr(value.base, "nbytes", 0) > 2 * value.nbytes + 4096 else value
+    if type(value) is dict:
+        return {name: _without_views(item) for name, item in value.items()}
+    return tuple(map(_without_views, value)) if type(value) is tuple else value
 
 
 def private_copy(value: Any, space: Workspace) -> Any:
@@ -122,11 +144,21 @@ def private_copy(value: Any, space: Workspace) -> Any:
     return value.copy() if _tree.is_sparse(value) or _tree.is_pil_image(value) else value
 
 
-def _bytes_in(leaf: Any) -> int:
-    if isinstance(leaf, list) and leaf:
-        return len(leaf) * sum(map(_bytes_in, _tree.leaves(leaf[0])))
-    size = getattr(leaf, "nbytes", None)
-    return size if isinstance(size, int) else sys.getsizeof(leaf)
+def bytes_in(value: Any) -> int:
+    """About how much memory an element holds. The first item of a list stands for all."""
+    if type(value) in _IMMUTABLE:
+        return sys.getsizeof(value)
+    if isinstance(size := getattr(value, "nbytes", None) if not _tree.is_torch_sparse(value) else None, int):
+        return size
+    if isinstance(value, dict | tuple | Mapping) and not _tree.is_sparse(value):
+        return sum(map(bytes_in, value if isinstance(value, tuple) else value.values()))
+    if isinstance(value, list) and value:
+        return len(value) * bytes_in(value[0])
+    if isinstance(value, Column):
+        return len(value) * value.row_bytes()
+    if _tree.is_pil_image(value):
+        return int(value.width * value.height * len(value.mode))
+    return bytes_in(getattr(value, "data", None)) if _tree.is_sparse(value) else sys.getsizeof(value)
 
 
 class ArrayRows(Column):
@@ -170,6 +202,9 @@ class ArrayRows(Column):
 
     def settle(self, space: Workspace) -> ArrayRows:
         return self if self.settled else ArrayRows(self.gather(space), settled=True)
+
+    def compact(self) -> ArrayRows:
+        return self if self._indices is None else ArrayRows(self.array[self._indices], settled=True)
 
     def spec(self, space: Workspace) -> TensorSpec:
         return TensorSpec(self.array.shape[1:], self.array.dtype.newbyteorder("="))
@@ -266,6 +301,9 @@ class Fields(Column):
 
     def lend(self) -> Fields:
         return self._each([column.lend() for column in self.columns.values()], self.length)
+
+    def compact(self) -> Fields:
+        return self._each([column.compact() for column in self.columns.values()], self.length)
 
     def spec(self, space: Workspace) -> Any:
         return self.layout.build(column.spec(space) for column in self.columns.values())

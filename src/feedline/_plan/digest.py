@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline import _memory, _tree
+from feedline._storage.access import Access
 from feedline._storage.files import is_url, remote_stamp
 
 _BYTES_AT_ONCE = 1 << 24
@@ -46,7 +47,7 @@ def _feed(state: Any, value: Any, objects_left: int = 3) -> None:
             state.update(_memory.bytes_of(np.ascontiguousarray(array[start : start + step])))
 
 
-def digest_files(paths: Iterable[str]) -> str:
+def digest_files(paths: Iterable[str], access: Access) -> str:
     """Of the files' names, sizes and times of change."""
     state = hashlib.sha256()
     urls = []
@@ -62,6 +63,6 @@ def digest_files(paths: Iterable[str]) -> str:
     if urls:
         from feedline._storage import remote
 
-        for url, about in zip(urls, remote.describe(urls), strict=True):
+        for url, about in zip(urls, remote.describe(urls, access), strict=True):
             _feed(state, [os.path.basename(url), isinstance(about, dict) and remote_stamp(about)])
     return state.hexdigest()[:32]

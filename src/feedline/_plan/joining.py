@@ -12,6 +12,7 @@ from feedline._plan import specs
 from feedline._plan.collate import Place
 from feedline._plan.columns import ArrayRows, Choice, Column, Fields, Objects
 from feedline._plan.keys import Indices
+from feedline._plan.nested import Nested
 from feedline._plan.permutation import groups
 from feedline._plan.workspace import Workspace
 
@@ -40,13 +41,16 @@ class Joined(Column):
                 values[row] = value
         return values
 
+    def as_objects(self, space: Workspace) -> Objects:
+        return _with_rules_of(self.parts, self.values(space), lent=False)
+
     def stack(self, space: Workspace, place: Place) -> Any:
         pieces = self.pieces()
         if len(pieces) == 1:
             return pieces[0][0].stack(space, place)
         arrays = [(part, rows) for part, rows in pieces if isinstance(part, ArrayRows)]
         if len(arrays) < len(pieces) or len({part.spec(space) for part, _ in arrays}) > 1:
-            return super().stack(space, place)
+            return self.as_objects(space).stack(space, place)
         array = arrays[0][0].array
         out = space.pool.empty((len(self), *array.shape[1:]), array.dtype.newbyteorder("="))
         for part, rows in arrays:
@@ -59,6 +63,9 @@ class Joined(Column):
     def lend(self) -> Joined:
         return Joined([part.lend() for part in self.parts], self.owner, self.local)
 
+    def compact(self) -> Column:
+        return scatter([(part.compact(), rows) for part, rows in self.pieces()])
+
     def spec(self, space: Workspace) -> Any:
         return specs.common_spec(part.spec(space) for part, _ in self.pieces())
 
@@ -69,13 +76,18 @@ class Joined(Column):
         return scatter, (self.pieces(),)
 
 
+def _with_rules_of(parts: Sequence[Column], items: list[Any], lent: bool) -> Objects:
+    return next((part.like(items, lent) for part in parts if isinstance(part, Nested)), Objects(items, lent))
+
+
 def join(parts: Sequence[Column]) -> Column:
     """The rows of `parts`, one after the other."""
     if len(parts) == 1:
         return parts[0]
     objects = [part for part in parts if isinstance(part, Objects)]
     if len(objects) == len(parts):
-        return Objects([item for part in objects for item in part.items], any(part.lent for part in objects))
+        items = [item for part in objects for item in part.items]
+        return _with_rules_of(objects, items, any(part.lent for part in objects))
     lengths = [len(part) for part in parts]
     fields = [part for part in parts if isinstance(part, Fields)]
     if len(fields) == len(parts) and all(part.layout == fields[0].layout for part in fields):
@@ -98,6 +110,20 @@ def scatter(pieces: Sequence[tuple[Column, Indices]]) -> Column:
     """The column in which each part fills the rows given with it, in ascending order."""
     joined = join([part for part, _ in pieces])
     return joined if len(pieces) < 2 else joined.take(np.argsort(np.concatenate([rows for _, rows in pieces])))
+
+
+def edit_naming(column: Column, edit: Callable[[Column, Choice], Column], place: Place) -> Column:
+    """`edit_by_layout`, where the error for a missing field names a sample that lacks it."""
+
+    def naming(part: Column, rows: Choice) -> Column:
+        try:
+            return edit(part, rows)
+        except KeyError as error:
+            if not hasattr(error, "__notes__"):  # one from a user's function has its note
+                error.add_note(f"on {place.name_row(int(np.arange(len(column))[rows][0]))}")
+            raise
+
+    return edit_by_layout(column, naming)
 
 
 def edit_by_layout(column: Column, edit: Callable[[Column, Choice], Column]) -> Column:
@@ -135,12 +161,13 @@ def _split_by_layout(column: Objects) -> list[tuple[Column, Indices]]:
 def split_fields(column: Column, space: Workspace) -> Column:
     """As `Fields`, if all rows are dicts or tuples with the same fields."""
     if isinstance(column, Joined):
-        column = Objects(column.values(space))
-    if not isinstance(column, Objects) or not column.items or not (layout := _tree.layout_of(column.items[0])):
+        column = column.as_objects(space)
+    items = column.batchable() if isinstance(column, Objects) else []
+    if not isinstance(column, Objects) or not items or not (layout := _tree.layout_of(items[0])):
         return column
-    if not all(layout.matches(_tree.layout_of(item)) for item in column.items):
+    if not all(layout.matches(_tree.layout_of(item)) for item in items):
         return column
-    columns = {name: Objects([item[name] for item in column.items], column.lent) for name in layout.names}
+    columns = {name: Objects([item[name] for item in items], column.lent) for name in layout.names}
     return Fields(layout.kind, columns, len(column))
 
 

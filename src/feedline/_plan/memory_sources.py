@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from feedline import _native, _tree
+from feedline._plan.collate import LARGEST_EXACT, rounds_integers
 from feedline._plan.columns import Column, Objects, as_column, private_copy
 from feedline._plan.digest import digest
 from feedline._plan.keys import Indices
@@ -17,6 +18,7 @@ _UNPOOLED.pool.close()
 
 class ArraySource(BuiltInSource):
     def __init__(self, data: Any, label: str | None = None) -> None:
+        check_exact(data)
         self._data = _tree.map_leaves(_as_rows, data)
         self._column = as_column(self._data, lent=True)
         self._text = label or f"from_arrays({len(self._column)} rows)"
@@ -37,6 +39,24 @@ class ArraySource(BuiltInSource):
         return digest(self._data)
 
 
+def check_exact(data: Any) -> None:
+    """pandas, Polars and Arrow give floats for integers that have gaps, or columns of floats beside them."""
+    for path, leaf in _tree.leaves_by_path(data):
+        if type(leaf).__module__.partition(".")[0] not in ("pandas", "polars", "pyarrow"):
+            continue
+        is_frame = hasattr(leaf, "columns")
+        names = getattr(leaf, "column_names", leaf.columns) if is_frame else [None]
+        for name in names:
+            column = leaf[name] if is_frame else leaf
+            kind = str(getattr(column, "type", None) or getattr(column, "dtype", "")).lower()
+            if "int64" not in kind or (values := np.asarray(column)).dtype.kind not in "iuf":
+                continue
+            if (np.abs(values.astype(np.float64)) >= LARGEST_EXACT).any() and np.asarray(leaf).dtype.kind == "f":
+                subject = f"the column {name!r}" if is_frame else f"the field {path[-1]!r}" if path else "it"
+                way_out = "pass a dict of columns, as in dict(frame)" if is_frame else "fill its missing values"
+                raise ValueError(f"as one array, {subject} would have its large integers rounded; {way_out}")
+
+
 def _as_rows(leaf: Any) -> Any:
     """Lists of numbers become arrays. Text, ragged lists and lists of dicts stay as they are."""
     if isinstance(leaf, list):
@@ -44,8 +64,7 @@ def _as_rows(leaf: Any) -> Any:
             array = np.array(leaf) if not leaf or not isinstance(leaf[0], str | bytes | tuple | dict) else None
         except ValueError:
             return leaf
-        rounds = array is not None and array.dtype.kind == "f" and all(type(item) is int for item in leaf)
-        return leaf if array is None or array.dtype.kind in "OUS" or (rounds and leaf) else array
+        return leaf if array is None or array.dtype.kind in "OUS" or rounds_integers(leaf, array) else array
     return leaf if _tree.is_sparse(leaf) else np.asanyarray(leaf)
 
 

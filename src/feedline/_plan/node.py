@@ -89,6 +89,11 @@ class Node:
     def inputs(self) -> tuple[Node, ...]:
         return ()
 
+    @property
+    def arguments(self) -> tuple[Node, ...]:
+        """The nodes that it was made of. They are its inputs, unless it has taken theirs over."""
+        return self.inputs
+
     def walk(self) -> Iterator[Node]:
         """Every node of the plan, each after its inputs."""
         for node in self.inputs:
@@ -114,6 +119,10 @@ class Node:
     def content_entry(self) -> Any:
         """What a cache file must be rebuilt for, when it changes."""
         return self.order_entry()
+
+    def content_entries(self) -> list[Any]:
+        """Of the whole plan up to here."""
+        return [*(entry for node in self.inputs for entry in node.content_entries()), self.content_entry()]
 
     @cached_property
     def stream_cause(self) -> str | None:

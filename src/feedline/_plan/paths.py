@@ -12,22 +12,28 @@ from feedline._plan.columns import Choice, Column
 from feedline._plan.digest import digest, digest_files
 from feedline._plan.keys import Indices
 from feedline._plan.workspace import Workspace
+from feedline._storage.access import DEFAULT_ACCESS, Access
 from feedline._storage.files import read_each, remote_stamp
 from feedline.spec import TensorSpec
 
 
 class PathList:
     def __init__(
-        self, paths: Sequence[bytes], prefix: bytes = b"", described: Sequence[Mapping[str, Any]] = ()
+        self, paths: Sequence[bytes], access: Access, prefix: bytes = b"", described: Sequence[Mapping[str, Any]] = ()
     ) -> None:
         """`described` has what a listing has told of each remote file."""
         self.prefix, names = prefix, b"".join(paths)
         self.names = np.frombuffer(names, np.uint8)
         self.has_urls = b"://" in prefix + names
+        self._access = access if self.has_urls else None
         sizes = [about.get("size") for about in described]
         self.sizes = np.array(sizes, np.int64) if sizes and None not in sizes else None
         self._listed = None if self.sizes is None else digest([names, *map(remote_stamp, described)])
         self.ends = np.cumsum(np.fromiter(map(len, paths), np.int64, len(paths)))
+
+    @property
+    def access(self) -> Access:
+        return self._access or DEFAULT_ACCESS
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -39,7 +45,7 @@ class PathList:
         return map(self.__getitem__, range(len(self)))
 
     def fingerprint(self) -> str:
-        return self._listed or digest_files(self)
+        return self._listed or digest_files(self, self.access)
 
 
 class Paths(Column):
@@ -57,7 +63,7 @@ class Paths(Column):
 
     def contents(self, space: Workspace) -> list[bytes | OSError]:
         sizes = [None] * len(self) if self.paths.sizes is None else self.paths.sizes[self.indices].tolist()
-        return read_each(self.values(space), sizes)
+        return read_each(self.values(space), sizes, self.paths.access)
 
     def spec(self, space: Workspace) -> TensorSpec:
         return TensorSpec((), str)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
-from feedline._plan.collate import Place, as_array, plain_numbers
+from feedline._plan.collate import Place, as_array, common_dtype, plain_numbers
 from feedline._plan.columns import Column, Objects
 from feedline._plan.keys import Indices
 from feedline._plan.sequences import Sequences
@@ -29,6 +29,7 @@ def ragged(column: Column, space: Workspace, place: Place) -> Ragged:
         return Ragged(flat, np.fromiter(map(len, values), np.int64, len(values)))
     arrays = [as_array(value, row, place) for row, value in enumerate(values)]
     filled = [(row, array) for row, array in enumerate(arrays) if array.shape[:1] != (0,)]
+    rows = [row for row, _ in filled] or range(len(arrays))
     for row, array in filled:
         if not array.ndim:
             raise TypeError(f"{place} must be a sequence, but {place.name_row(row)} has the single value {array}")
@@ -37,5 +38,6 @@ def ragged(column: Column, space: Workspace, place: Place) -> Ragged:
                 f"only the first dimension of {place} may vary, but {place.name_row(filled[0][0])} has the shape "
                 f"{filled[0][1].shape} and {place.name_row(row)} {array.shape}"
             )
+    common_dtype([array for _, array in filled] or arrays, place._replace(name_row=lambda n: place.name_row(rows[n])))
     flat = np.concatenate([array for _, array in filled]) if filled else max(arrays, key=np.ndim)
     return Ragged(flat.astype(flat.dtype.newbyteorder("="), copy=False), np.array(list(map(len, arrays)), np.int64))

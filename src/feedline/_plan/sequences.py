@@ -128,6 +128,9 @@ class Sequences(Column):
     def settle(self, space: Workspace) -> Sequences:
         return self
 
+    def compact(self) -> Sequences:
+        return Sequences.of_flat(self.flat(Pool()), self.lengths.copy(), self.steps)
+
     def spec(self, space: Workspace) -> Any:
         spec = specs.spec_of(self.take(slice(1)).flat(space.pool))
         return type(spec)((self.steps, *spec.shape[1:]), spec.dtype)

@@ -18,6 +18,7 @@ from feedline._plan.keys import Indices, Keys, Purpose, fold, fold_each
 from feedline._plan.node import Binder, Extent, Node
 from feedline._plan.stream import Run
 from feedline._plan.workspace import Workspace
+from feedline._storage.faults import is_machine_fault
 
 _RECORD_KEY = fold(Purpose.RECORD)
 _RECORDS_IN_FINGERPRINT = 16
@@ -78,8 +79,10 @@ class Source(abc.ABC):
         records = []
         for index in indices[: len(self)]:
             try:
-                records.append(self._columns(index[None], np.zeros((1, 2), np.int64)).values(Workspace()))
+                records.append(self._columns(index[None], origins_of(0, index[None])).values(Workspace()))
             except Exception as error:
+                if is_machine_fault(error):
+                    raise
                 records.append([type(error).__name__])
         return digest(records)
 
@@ -96,7 +99,7 @@ class BuiltInSource(Source):
 
 
 def origins_of(source: int, records: Indices) -> Indices:
-    origins = np.empty((len(records), 2), np.int64)
+    origins = np.zeros((len(records), 3), np.int64)
     origins[:, 0], origins[:, 1] = source, records
     return origins
 
@@ -147,4 +150,5 @@ class SourceNode(Node):
 
     def fetch(self, request: Request, space: Workspace) -> Chunk:
         origins = origins_of(self.number, request.positions)
+        request.log.origins.append(origins)
         return Chunk(self.source._columns(request.positions, origins), record_keys(request), origins)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,16 +10,21 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from feedline import _tree
+from feedline._budget import budget
 from feedline._plan.chunk import Chunk, Request
+from feedline._plan.columns import bytes_in
 from feedline._plan.keys import Indices, Keys, Purpose, fold, fold_each
 from feedline._plan.node import Balance, Probe, Unary
 from feedline._plan.workspace import Workspace
 from feedline.spec import TensorSpec
 
+_MEASURED_EVERY = 8  # one result stands for that many, since measuring takes as long as a cheap function
+
 
 @dataclass(frozen=True, eq=False)
 class Stage(Unary):
     cheap: ClassVar[bool] = False  # not worth a trip to a worker
+    ends_task: ClassVar[bool] = False  # one element may give many, so the work on those is divided into tasks anew
     added_marks: ClassVar[int] = 0
 
     def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
@@ -102,9 +108,11 @@ def call_each(
     function: Callable[[Any], Any], values: list[Any], origins: Indices, stage: Stage, space: Workspace
 ) -> list[Any]:
     """Calls a user's function on each value. An exception gains a note that names the sample."""
-    left = iter(values)
+    left, results = iter(values), list[Any]()
     try:
-        results = [function(value) for value in left if not space.stopped]
+        while run := [function(value) for value in itertools.islice(left, _MEASURED_EVERY) if not space.stopped]:
+            results += run
+            budget.spend(len(run) * bytes_in(run[-1]))
     except Exception as error:
         row = len(values) - operator.length_hint(left) - 1
         subject = "the batch that starts with " if stage.upstream.batch_levels else ""

@@ -7,13 +7,14 @@ be opened again with that row first. Marks do not depend on how rows fall into c
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from feedline._plan.chunk import Chunk, Lineage, join_chunks
+from feedline._plan.chunk import Chunk, Lineage, join_chunks, sample_of
+from feedline._plan.keys import Indices
 from feedline._plan.workspace import Workspace
-from feedline._storage.waiting import UnreachableError
+from feedline._storage.faults import is_machine_fault
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -27,10 +28,11 @@ class Failure:
 
     error: BaseException
     fatal: bool = False
+    sample: Hashable = None
 
     @classmethod
-    def of(cls, error: Exception) -> Failure:
-        return cls(error, fatal=isinstance(error, UnreachableError))
+    def of(cls, error: Exception, origins: Sequence[Indices] = ()) -> Failure:
+        return cls(error, is_machine_fault(error), sample_of(error, origins))
 
 
 @dataclass(frozen=True)
@@ -80,16 +82,33 @@ class Reader:
     def __init__(self, items: Iterator[Item]) -> None:
         self._items = items
         self._chunks: deque[Chunk] = deque()
+        self._failure: Failure | None = None  # that was met in reading ahead, and comes after the available rows
         self.available = 0
+        self.ended = False
+
+    def _read_on(self) -> Chunk | None:
+        if self._failure or self.ended:
+            return None
+        item = next(self._items, None)
+        if not isinstance(item, Chunk):
+            self._failure, self.ended = item, item is None
+            return None
+        self._chunks.append(item)
+        self.available += len(item)
+        return item
 
     def fill(self, count: int) -> Iterator[Failure]:
         """Reads until `count` rows are available or the stream ends, and yields the failures on the way."""
-        while self.available < count and (item := next(self._items, None)) is not None:
-            if isinstance(item, Failure):
-                yield item
-            else:
-                self._chunks.append(item)
-                self.available += len(item)
+        while self.available < count and not self.ended:
+            if self._read_on() is None and (failure := self._failure):
+                self._failure = None
+                yield failure
+
+    def read_ahead(self, count: int, most_bytes: int) -> None:
+        """Like `fill`, but it stops at a failure, and once the available rows hold about that many bytes."""
+        held = sum(len(chunk) * chunk.data.row_bytes() for chunk in self._chunks) if self.available < count else 0
+        while self.available < count and held < most_bytes and (chunk := self._read_on()) is not None:
+            held += len(chunk) * chunk.data.row_bytes()
 
     def first(self) -> Chunk:
         """The next row, which stays available."""

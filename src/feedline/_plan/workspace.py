@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from feedline._memory import Pool
 from feedline._plan.keys import Indices
+from feedline._secrets import without_secrets
 
 
 class Stopped(BaseException):
@@ -32,7 +33,7 @@ class Workspace:
         self.stopped = False
 
     def name_sample(self, origin: Indices) -> str:
-        return self.sources[int(origin[0])].name_record(int(origin[1]))
+        return without_secrets(self.sources[int(origin[0])].name_record(int(origin[1])))
 
     def path_of_sample(self, origin: Indices) -> str | None:
         return self.sources[int(origin[0])].path_of(int(origin[1]))

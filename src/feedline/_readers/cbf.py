@@ -14,10 +14,12 @@ from feedline._plan.joining import starts_of
 from feedline._plan.keys import Indices
 from feedline._plan.sequences import Samples, Sequences
 from feedline._plan.workspace import Workspace
-from feedline._readers.listing import PathsLike, expand
+from feedline._readers.listing import Listing, PathsLike
 from feedline._readers.sequence_files import SequenceFiles, Stream
-from feedline._storage.files import reopened
+from feedline._storage.access import Access, StorageOptions
+from feedline._storage.files import is_url, reopened
 from feedline._storage.folder import local_file
+from feedline._storage.signatures import START_BYTES, refuse_lfs_pointer
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 
@@ -27,11 +29,13 @@ _DENSE, _SPARSE = struct.Struct("<I"), struct.Struct("<II")  # before the values
 
 
 class CbfFile:
-    def __init__(self, path: str) -> None:
-        self.path, self._local = path, local_file(path)
+    def __init__(self, path: str, access: Access) -> None:
+        self.path, self._local = path, local_file(path, access)
+        self.access = access if is_url(path) else None
         self.streams: list[Stream] = []
         self.dtypes: list[np.dtype[Any]] = []
         with open(self._local.path, "rb") as file:
+            refuse_lfs_pointer(file.read(START_BYTES), path)
             try:
                 with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as memory:
                     self._index(memory)
@@ -96,7 +100,7 @@ class CbfFile:
             spans = zip(starts.tolist(), (counts * kind.itemsize).tolist(), strict=True)
             data = b"".join([os.pread(descriptor, size, start) for start, size in spans])
             if len(data) != counts.sum() * kind.itemsize:
-                raise RuntimeError(f"{self.path} has become shorter since it was opened")
+                raise self._local.changed()
             return np.frombuffer(data, kind)
 
         if not stream.sparse:
@@ -116,6 +120,7 @@ class CbfFile:
         return Sequences(samples, np.stack([starts_of(lengths), lengths, starts_of(pairs), pairs]))
 
 
-def read_cbf(paths: PathsLike) -> Dataset:
+def read_cbf(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
     """One element for each sequence: per stream, shape (steps, dim), dense or SciPy CSR, in the stored precision."""
-    return Dataset(SequenceFiles("read_cbf", [CbfFile(os.fsdecode(path)) for path in expand(paths)]))
+    names = Listing(paths, access := Access(storage_options)).names()
+    return Dataset(SequenceFiles("read_cbf", [CbfFile(name, access) for name in names]))

@@ -1,12 +1,11 @@
 """The binary versions of CIFAR-10 and CIFAR-100."""
 
-import os
-
 import numpy as np
 from numpy.typing import NDArray
 
 from feedline._plan.memory_sources import ArraySource
-from feedline._readers.listing import PathsLike, expand
+from feedline._readers.listing import Listing, PathsLike
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import read_whole
 from feedline.dataset import Dataset
 from feedline.errors import DataError
@@ -15,10 +14,10 @@ _PIXEL_BYTES = 3 * 32 * 32
 _LABEL_COUNTS = {"CIFAR-10": (10,), "CIFAR-100": (20, 100)}  # of the label bytes before each picture
 
 
-def read_cifar(paths: PathsLike) -> Dataset:
+def read_cifar(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
     """The fields `image` (32, 32, 3) and `label`, which for CIFAR-100 is the fine one. The files are read at once."""
-    names = list(map(os.fsdecode, expand(paths, folders=False)))
-    files = [_records(name) for name in names]
+    names = Listing(paths, access := Access(storage_options), folders=False).names()
+    files = [_records(name, access) for name in names]
     for name, records in zip(names, files, strict=True):
         if records.shape[1] != files[0].shape[1]:
             raise DataError(f"of {names[0]} and {name}, one is CIFAR-10 and the other CIFAR-100", path=name)
@@ -28,8 +27,8 @@ def read_cifar(paths: PathsLike) -> Dataset:
     return Dataset(ArraySource({"image": images, "label": labels}, f"read_cifar({len(labels)} pictures)"))
 
 
-def _records(path: str) -> NDArray[np.uint8]:
-    data = np.frombuffer(read_whole(path), np.uint8)
+def _records(path: str, access: Access) -> NDArray[np.uint8]:
+    data = np.frombuffer(read_whole(path, access=access), np.uint8)
     problem, record = f"its {len(data):,} bytes are not whole records of CIFAR-10 or CIFAR-100; is it cut off?", None
     for kind, counts in _LABEL_COUNTS.items():
         size = len(counts) + _PIXEL_BYTES

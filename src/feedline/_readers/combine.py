@@ -24,7 +24,7 @@ def zip(*datasets: Dataset, merge: bool = False) -> Dataset:
 
 def concat(*datasets: Dataset) -> Dataset:
     """One dataset after the other."""
-    return Dataset._of(ops.Concat(_nodes("concat", datasets)))
+    return Dataset._of(ops.concat_node(_nodes("concat", datasets)))
 
 
 def mix(datasets: Sequence[Dataset], weights: Sequence[float], *, seed: int = 0, stop: str = "first") -> Dataset:

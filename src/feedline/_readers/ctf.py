@@ -2,69 +2,31 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline import _checks, _native
-from feedline._memory import Bytes
 from feedline._plan.joining import starts_of
 from feedline._plan.keys import Indices
 from feedline._plan.sequences import Samples, Sequences
 from feedline._plan.workspace import Workspace
-from feedline._readers.listing import PathsLike, expand
+from feedline._readers.ctf_index import infer_streams, sequences_in
+from feedline._readers.listing import Listing, PathsLike
 from feedline._readers.sequence_files import SequenceFiles, Stream
-from feedline._storage.files import File, reopened
+from feedline._storage.access import Access, StorageOptions
+from feedline._storage.files import is_url, reopened
 from feedline._storage.folder import local_file
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 
-MAX_LINE_BYTES = 1 << 28
 MAX_SEQUENCE_BYTES = 1 << 30
-MAX_INFERRED_STREAMS = 256
 KEPT_BYTES = 1 << 30  # what is parsed is kept for later passes, if all of it fits
-_BLOCK_BYTES = 1 << 20
+_PARSED_AT_ONCE = 1 << 21
 _NO_PAIRS = np.empty(0, np.int32)
-
-
-def _blocks(path: str, local: File) -> Iterator[tuple[Bytes, int]]:
-    """Runs of whole lines, each with its offset. Each is overwritten by the next."""
-    buffer, held = bytearray(_BLOCK_BYTES), 0
-    with open(local.path, "rb", buffering=0) as file:
-        start = file.read(4)
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise DataError(f"{path} is UTF-16; save it as UTF-8", path=path)
-        offset = file.seek(len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8))
-        while count := file.readinto(memoryview(buffer)[held:]):
-            held += count
-            if whole := buffer.rfind(b"\n", 0, held) + 1:
-                yield np.frombuffer(buffer, np.uint8, whole), offset
-                buffer[: held - whole] = buffer[whole:held]
-                held, offset = held - whole, offset + whole
-            elif held >= MAX_LINE_BYTES:
-                raise DataError(
-                    f"{path} has a line at byte {offset} over the limit of {MAX_LINE_BYTES} bytes", path=path
-                )
-            elif held == len(buffer):
-                buffer = buffer + bytes(held)
-        yield np.frombuffer(buffer, np.uint8, held), offset
-
-
-def infer_streams(paths: Sequence[str]) -> list[Stream]:
-    found: list[tuple[bytes, int, bool]] = []
-    for path in paths:
-        for block, _ in _blocks(path, local_file(path)):
-            found = _native.ctf_infer(block, found, MAX_INFERRED_STREAMS + 1)
-        if not 0 < len(found) <= MAX_INFERRED_STREAMS:
-            problem = (
-                f"more than {MAX_INFERRED_STREAMS} fields; pass streams=" if found else "no fields such as '|x 1 2'"
-            )
-            raise DataError(f"{path} has {problem}", path=path)
-    return [Stream(os.fsdecode(field), os.fsdecode(field), max(dim, 1), sparse) for field, dim, sparse in found]
 
 
 def declared_streams(streams: Mapping[str, Any]) -> list[Stream]:
@@ -86,18 +48,13 @@ def declared_streams(streams: Mapping[str, Any]) -> list[Stream]:
 
 
 class CtfFile:
-    def __init__(self, path: str, streams: Sequence[Stream], kept_bytes: int = KEPT_BYTES) -> None:
+    def __init__(self, path: str, streams: Sequence[Stream], access: Access, kept_bytes: int = KEPT_BYTES) -> None:
         self.path, self.streams = path, list(streams)
         self._fields = [(os.fsencode(stream.field), stream.dim, stream.sparse) for stream in streams]
-        self._local = local_file(path)
-        index, end = _native.CtfIndex(self._fields), 0
-        for block, offset in _blocks(path, self._local):
-            index.feed(block, offset)
-            end = offset + len(block)
-        offsets, self._lines, self.keys, lengths, pairs = index.finish()
-        if not len(offsets):
+        self._local, self.access = local_file(path, access), access if is_url(path) else None
+        self.offsets, self._lines, self.keys, lengths, pairs = sequences_in(path, self._local, self._fields)
+        if not len(self.keys):
             raise DataError(f"{path} is empty: it has no sequences", path=path)
-        self.offsets = np.append(offsets, end)
         if (sizes := np.diff(self.offsets)).max() > MAX_SEQUENCE_BYTES:
             record = int(sizes.argmax())
             raise self._error(record, 0, -1, f"the sequence is over the limit of {MAX_SEQUENCE_BYTES} bytes")
@@ -139,7 +96,7 @@ class CtfFile:
     def prepare(self, space: Workspace) -> None:
         """Parses all that will be kept, which is several times faster in the file's order than in a shuffled one."""
         if self._keeps and not self._prepared:
-            firsts = np.flatnonzero(np.diff(self.offsets[:-1] // (2 * _BLOCK_BYTES), prepend=-1))
+            firsts = np.flatnonzero(np.diff(self.offsets[:-1] // _PARSED_AT_ONCE, prepend=-1))
             space.share(_Reading(self, np.split(np.arange(len(self.keys)), firsts[1:])))
             self._prepared = True
 
@@ -191,12 +148,15 @@ def _parsed_bytes(stream: Stream, lengths: Indices, pairs: Indices) -> int:
     return samples + 8 * int(pairs.sum()) + 32 * len(lengths)
 
 
-def read_ctf(paths: PathsLike, streams: Mapping[str, Any] | None = None) -> Dataset:
+def read_ctf(
+    paths: PathsLike, streams: Mapping[str, Any] | None = None, *, storage_options: StorageOptions = None
+) -> Dataset:
     """One element for each sequence: per stream, float32 of shape (steps, dim), dense or SciPy CSR.
 
     `streams` maps names to `feedline.cntk.StreamDef`s, or field names to the sizes of dense streams. Without it, all
     fields are read, and their sizes are found from the files.
     """
-    names = list(map(os.fsdecode, expand(paths)))
-    declared = infer_streams(names) if streams is None else declared_streams(streams)
-    return Dataset(SequenceFiles("read_ctf", [CtfFile(name, declared, KEPT_BYTES // len(names)) for name in names]))
+    names = Listing(paths, access := Access(storage_options)).names()
+    declared = infer_streams(names, access) if streams is None else declared_streams(streams)
+    files = [CtfFile(name, declared, access, KEPT_BYTES // len(names)) for name in names]
+    return Dataset(SequenceFiles("read_ctf", files))

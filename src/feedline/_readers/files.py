@@ -12,7 +12,8 @@ from feedline._plan.keys import Indices
 from feedline._plan.paths import PathList, Paths
 from feedline._plan.source import BuiltInSource
 from feedline._plan.workspace import Workspace
-from feedline._readers.listing import Described, PathsLike, expand
+from feedline._readers.listing import Listing, PathsLike
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import look_up, unreadable
 from feedline.dataset import Dataset
 from feedline.spec import TensorSpec
@@ -74,14 +75,14 @@ class _Files(FileSource):
         return Fields(dict, {"path": paths, "bytes": _Contents(paths)}, len(indices))
 
 
-def read_files(paths: PathsLike) -> Dataset:
+def read_files(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
     """The fields `path` and `bytes` of each file. `paths` is a path, a folder, a glob or a list of them."""
-    described: Described = {}
-    found = expand(paths, described=described)
+    listing = Listing(paths, access := Access(storage_options), documents="data")
+    found, described = listing.paths, listing.described
     pairs = zip(min(found).split(b"/")[:-1], max(found).split(b"/")[:-1], strict=False)
     prefix = b"".join(name + b"/" for name, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
     # Without its size, a body that is cut short could pass for the file.
-    for file in look_up([os.fsdecode(url) for url, about in described.items() if about["size"] is None]):
+    for file in look_up([os.fsdecode(url) for url, about in described.items() if about["size"] is None], access):
         described[os.fsencode(file.path)] = {"size": file.size, "etag": file.stamp}
     abouts = [described.get(path, {}) for path in found] if described else []
-    return Dataset(_Files(PathList([path[len(prefix) :] for path in found], prefix, abouts)))
+    return Dataset(_Files(PathList([path[len(prefix) :] for path in found], access, prefix, abouts)))

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from feedline._plan.memory_sources import ArraySource
 from feedline._readers.listing import PathLike
-from feedline._storage.files import absolute, open_file
+from feedline._storage.access import Access, StorageOptions
+from feedline._storage.files import absolute, open_path
+from feedline._storage.signatures import START_BYTES, refuse_lfs_pointer
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 
@@ -20,15 +22,15 @@ _MOST_DIMENSIONS = 4
 _BYTES_AT_ONCE = 1 << 24
 
 
-def read_idx(images: PathLike, labels: PathLike | None = None) -> Dataset:
+def read_idx(images: PathLike, labels: PathLike | None = None, *, storage_options: StorageOptions = None) -> Dataset:
     """The fields `image` (height, width, 1) and, with a second file, `label`. The files are read at once."""
-    name = absolute(images)
-    pixels = _read(name)
+    name, access = absolute(images), Access(storage_options)
+    pixels = _read(name, access)
     if pixels.ndim < 2:
         raise DataError(f"{name} holds one number per record, as labels do; the pictures come first", path=name)
     fields = {"image": pixels[..., None] if pixels.ndim == 3 else pixels}
     if labels is not None:
-        numbers = _read(label_name := absolute(labels))
+        numbers = _read(label_name := absolute(labels), access)
         if numbers.shape != (len(pixels),) or numbers.dtype.kind == "f":
             problem = f"holds {numbers.dtype} of shape {numbers.shape}, not a label for each of {len(pixels)} pictures"
             raise DataError(f"{label_name} {problem} in {name}", path=label_name)
@@ -36,8 +38,9 @@ def read_idx(images: PathLike, labels: PathLike | None = None) -> Dataset:
     return Dataset(ArraySource(fields, f"read_idx({len(pixels)} pictures)"))
 
 
-def _read(path: str) -> NDArray[Any]:
-    with open_file(path) as file:
+def _read(path: str, access: Access) -> NDArray[Any]:
+    with open_path(path, access) as file:
+        refuse_lfs_pointer(file.peek(START_BYTES), path)
         try:
             return _parse(gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file)  # type: ignore[arg-type]
         except (ValueError, EOFError, gzip.BadGzipFile, zlib.error, struct.error) as error:

@@ -1,6 +1,8 @@
 """A folder of pictures, with a subfolder for each class."""
 
+import itertools
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,14 +12,22 @@ from feedline import _checks
 from feedline._plan.paths import PathList
 from feedline._readers.listing import PathLike, files_under, is_hidden, not_found, remote_entries
 from feedline._readers.pictures import PictureFiles
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute, is_url
 from feedline.dataset import Dataset
 from feedline.image._decode import decoding_of
 from feedline.image._pillow import EXTENSIONS
 
+_WITH_COPIES = (b"_temporary", b"@eaDir")  # Spark's unfinished output, and a Synology's thumbnails
+
 
 def read_image_folder(
-    root: PathLike, *, classes: Sequence[str] | None = None, with_path: bool = False, **decode_options: Any
+    root: PathLike,
+    *,
+    classes: Sequence[str] | None = None,
+    with_path: bool = False,
+    storage_options: StorageOptions = None,
+    **decode_options: Any,
 ) -> Dataset:
     """The fields `image` and `label`; no `label` where the pictures lie in `root` itself.
 
@@ -25,7 +35,8 @@ def read_image_folder(
     The names are in `ds.classes`. `decode_options` are those of `image.decode`.
     """
     decoding, folder = decoding_of(**decode_options), os.fsencode(absolute(root))
-    remote = remote_entries(os.fsdecode(folder)) if is_url(os.fsdecode(folder)) else None
+    access = Access(storage_options)
+    remote = remote_entries(os.fsdecode(folder), access) if is_url(os.fsdecode(folder)) else None
     if not (os.path.exists(folder) if remote is None else remote):
         raise not_found(root, "folder")
     if remote is not None:
@@ -39,6 +50,10 @@ def read_image_folder(
     else:
         raise NotADirectoryError(f"{root} is a file, but read_image_folder takes a folder")
     by_class: dict[bytes, list[bytes]] = {}
+    if copies := [name for name in _WITH_COPIES if os.fsdecode(name) not in (classes or ())]:
+        below = re.compile(rb"(^|/)(%b)/" % b"|".join(copies)).search
+        found = list(itertools.filterfalse(below, found))
+        subfolders -= set(copies)
     for path in sorted(path for path in found if path[path.rfind(b".") :].lower() in EXTENSIONS):
         by_class.setdefault(path[: max(path.find(b"/"), 0)], []).append(path)
     loose = by_class.pop(b"", [])
@@ -52,9 +67,9 @@ def read_image_folder(
     labels = np.repeat(np.arange(len(names)), [len(by_class.get(name, [])) for name in names]) if names else None
     label = f"read_image_folder({os.fspath(root)!r}, {len(paths)} pictures, {len(names)} classes)"
     if remote is None:
-        files = PathList(paths, os.path.join(folder, b""))
+        files = PathList(paths, access, os.path.join(folder, b""))
     else:
-        files = PathList([remote[path][0] for path in paths], described=[remote[path][1] for path in paths])
+        files = PathList([remote[path][0] for path in paths], access, described=[remote[path][1] for path in paths])
     source = PictureFiles(label, files, labels, _checks.flag("with_path", with_path), decoding)
     source.classes = list(map(os.fsdecode, names))
     return Dataset(source)

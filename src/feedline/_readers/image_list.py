@@ -15,7 +15,9 @@ from feedline._plan.keys import Indices
 from feedline._plan.paths import PathList
 from feedline._readers.listing import PathLike
 from feedline._readers.pictures import PictureFiles
-from feedline._storage.files import absolute, is_safe_in_data, is_url, open_file, resolved
+from feedline._storage.access import Access, StorageOptions
+from feedline._storage.files import absolute, is_safe_in_data, is_url, open_path, resolved
+from feedline._storage.signatures import START_BYTES, refuse_unless_text
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 from feedline.image._decode import decoding_of
@@ -62,9 +64,11 @@ def line_error(map_file: str, line: int, problem: str) -> DataError:
     return DataError(f"{map_file}, line {line}: {problem}", path=map_file, record=line - 1)
 
 
-def rows_of(map_file: str) -> Iterator[tuple[int, list[str]]]:
+def rows_of(map_file: str, access: Access) -> Iterator[tuple[int, list[str]]]:
     """The number and the fields of each line that is not blank."""
-    with io.TextIOWrapper(open_file(map_file), encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+    source = open_path(map_file, access)
+    with io.TextIOWrapper(source, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+        refuse_unless_text(source.peek(START_BYTES), map_file)
         reader = csv.reader(file, delimiter="\t")
         try:
             for row in reader:
@@ -86,17 +90,23 @@ def label_in(map_file: str, line: int, text: str) -> int:
     return int(match[1])
 
 
-def read_image_list(map_file: PathLike, *, with_path: bool = False, **decode_options: Any) -> Dataset:
+def read_image_list(
+    map_file: PathLike, *, with_path: bool = False, storage_options: StorageOptions = None, **decode_options: Any
+) -> Dataset:
     """The fields `image` and `label`, from lines of `path<TAB>label`. `decode_options` are those of `image.decode`."""
-    return listed_pictures(map_file, None, with_path, **decode_options)
+    return listed_pictures(map_file, None, with_path, storage_options, **decode_options)
 
 
 def listed_pictures(
-    map_file: PathLike, on_bad_line: Callable[[DataError], None] | None, with_path: bool, **decode_options: Any
+    map_file: PathLike,
+    on_bad_line: Callable[[DataError], None] | None,
+    with_path: bool,
+    storage_options: StorageOptions = None,
+    **decode_options: Any,
 ) -> Dataset:
     decoding, name = decoding_of(**decode_options), absolute(map_file)
     finder, paths, labels, lines = PathFinder(name), [], [], []
-    for line, fields in rows_of(name):
+    for line, fields in rows_of(name, access := Access(storage_options, home=name)):
         try:
             if len(fields) != 2 or not fields[0]:
                 raise line_error(name, line, f"expected a path, one tab and a label, not {chr(9).join(fields)[:200]!r}")
@@ -113,6 +123,6 @@ def listed_pictures(
         raise DataError(f"{name} lists no pictures", path=name)
     label = f"read_image_list({os.fspath(map_file)!r}, {len(paths)} pictures)"
     with_path = _checks.flag("with_path", with_path)
-    source = _ListedPictures(label, PathList(paths), np.array(labels, np.int64), with_path, decoding)
+    source = _ListedPictures(label, PathList(paths, access), np.array(labels, np.int64), with_path, decoding)
     source.map_file, source.lines = name, np.array(lines)
     return Dataset(source)

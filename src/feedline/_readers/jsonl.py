@@ -1,4 +1,4 @@
-"""JSON Lines: one object on each line."""
+"""JSON Lines, with one object on each line; and files that are one array of objects."""
 
 import contextlib
 import itertools
@@ -12,17 +12,20 @@ from numpy.typing import NDArray
 
 from feedline import _native
 from feedline._memory import Bytes
-from feedline._plan.collate import plain_numbers
+from feedline._plan.collate import LARGEST_EXACT, plain_numbers
 from feedline._plan.columns import ArrayRows, Column, Fields, Objects
+from feedline._plan.nested import Nested
 from feedline._plan.sequences import Sequences
 from feedline._plan.workspace import Workspace
+from feedline._readers.json_arrays import ARRAY, opens_array, split_array, without_separators
 from feedline._readers.json_columns import Kind, flat_columns
 from feedline._readers.listing import PathsLike
 from feedline._readers.records.format import MAX_FIELDS, Block, MalformedError, Records, Split
 from feedline._readers.records.lines import Lines
 from feedline._readers.records.opening import read_records
-from feedline._readers.tables import LARGEST_EXACT, TEXT, Wanted, advice
-from feedline._storage.indexes import Notes
+from feedline._readers.tables import TEXT, Wanted, advice, warn_of
+from feedline._storage.access import StorageOptions
+from feedline._storage.indexes import Index, Notes
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 
@@ -58,11 +61,16 @@ def _problem_in(text: str) -> str | None:
     return None if isinstance(value, dict) else f"it has a {type(value).__name__} and not an object"
 
 
+def _only_digits_are_exact(counts: Counter[str], missing: int) -> bool:
+    """As in CSV, integers that NaN would make inexact are text."""
+    return bool(missing and counts["long"] and not counts["float"])
+
+
 def _dtype_of(counts: Counter[str], missing: int) -> np.dtype[Any] | None:
     numbers = counts["int"] + counts["float"] + counts["bool"]
     if counts["list"] or counts["dict"] or not numbers + counts["str"]:
         return None
-    if counts["str"] > numbers:
+    if counts["str"] > numbers or _only_digits_are_exact(counts, missing):
         return TEXT
     return np.dtype("float64" if counts["float"] or missing else "int64" if counts["int"] else "bool")
 
@@ -87,11 +95,22 @@ class _JsonLines(Lines):
         super().__init__(encoding)
         self._wanted = wanted
         self._kinds: dict[str, Kind] = {}
+        self._any_as_text = set(wanted.dtypes)  # the fields whose other values are written out, if they are text
 
     def schema(self) -> Any:
         return self._kinds
 
+    def holds_still(self, index: Index, start: bytes) -> bool:
+        counts = index.notes.get("fields", {}).values()
+        with_gaps = any(0 < one.get("int", 0) < index.notes["rows"] and "float" not in one for one in counts)
+        return not with_gaps and not index.notes.get("problem")
+
     def split(self, data: Bytes, first: bool, last: bool, notes: Notes) -> Split:
+        begin = self.text_start(data) if first else 0
+        if first and opens_array(data, begin):
+            notes |= {"dialect": ARRAY, "newline": 0}
+        if notes.get("dialect") == ARRAY:
+            return split_array(data, begin, last, notes)
         starts, used, _ = super().split(data, first, last, notes)
         filled = data[starts] == ord("{")
         ends = np.append(starts, used)[1:]
@@ -101,6 +120,7 @@ class _JsonLines(Lines):
 
     def survey(self, block: Block, notes: Notes) -> None:
         records = Records(block.data, block.starts, block.ends, None, lambda _, problem: DataError(problem))
+        records = without_separators(records) if notes.get("dialect") == ARRAY else records
         try:
             rows = _objects(self.texts(records))
         except ValueError:
@@ -117,6 +137,9 @@ class _JsonLines(Lines):
             values = _field(rows, name)
             types = Counter(map(type, values))
             found = {kind.__name__: count for kind, count in types.items() if kind is not _NOTHING}
+            if types[int]:
+                whole = values if len(types) == 1 else [value for value in values if type(value) is int]
+                found["long"] = max(max(whole), -min(whole)) >= LARGEST_EXACT
             if types[list]:
                 items = itertools.chain.from_iterable(value for value in values if type(value) is list)
                 found |= {f"item {kind.__name__}": 1 for kind in set(map(type, items))}
@@ -126,10 +149,14 @@ class _JsonLines(Lines):
         fields: dict[str, Counter[str]] = {}
         for path, one in notes:
             if one.get("problem") and not one["rows"]:
-                raise DataError(f"{path} does not have one JSON object on each line: {one['problem']}", path=path)
+                problem = "does not have one JSON object on each line, nor is it one array of objects"
+                raise DataError(f"{path} {problem}: {one['problem']}", path=path)
             for name, counts in one.get("fields", {}).items():
                 fields.setdefault(name, Counter()).update(counts)
         rows = sum(one.get("rows", 0) for _, one in notes)
+        usual = max((one for _, one in notes), key=lambda one: one.get("rows", 0)).get("fields", {})
+        strangers = [path for path, one in notes if one.get("fields") and usual.keys().isdisjoint(one["fields"])]
+        warn_of(strangers, "has none of the other files' fields; if it is not data, list the files or give a glob")
         if any(one.get("partial") or "fields" not in one for _, one in notes):  # they may turn up later
             fields |= {name: Counter() for name in self._wanted.columns or () if name not in fields}
         for name in self._wanted.names(list(fields), notes[0][0]) if rows else ():
@@ -140,8 +167,10 @@ class _JsonLines(Lines):
             else:
                 missing = rows - counts["int"] - counts["float"] - counts["bool"] - counts["str"]
                 self._kinds[name] = _dtype_of(counts, missing) if dtype is None else dtype, False
+                self._any_as_text.update([name] * _only_digits_are_exact(counts, missing))
 
     def parse(self, records: Records) -> Column:
+        records = without_separators(records) if records.dialect == ARRAY else records
         if self.encoding == "utf-8" and (found := flat_columns(records, self._kinds, bool(self._wanted.columns))):
             return Fields(dict, found, len(records.starts))
         texts = self.texts(records)
@@ -173,9 +202,9 @@ class _JsonLines(Lines):
         if dtype == TEXT and _native.common_type(values) is not str:
             values = [None if value != value else value for value in values]  # NaN, as pandas has for missing text
         if dtype is None or (dtype == TEXT and {str, _NOTHING}.issuperset(map(type, values))):
-            return Objects(values)
+            return Nested(values) if dtype is None else Objects(values)
         if dtype == TEXT:
-            if name not in self._wanted.dtypes:
+            if name not in self._any_as_text:
                 raise ValueError
             return Objects([v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False) for v in values])
         if not listed:
@@ -195,6 +224,7 @@ def read_jsonl(
     columns: Sequence[str] | None = None,
     dtypes: Mapping[str, Any] | None = None,
     encoding: str = "utf-8",
+    storage_options: StorageOptions = None,
 ) -> Dataset:
     """One field for each key of the objects, with one type in all records. A missing number is NaN, all else None."""
-    return read_records(paths, _JsonLines(Wanted(columns, dtypes), encoding))
+    return read_records(paths, _JsonLines(Wanted(columns, dtypes), encoding), storage_options)

@@ -1,7 +1,9 @@
 """Finds files. The order is bytewise, so it is the same on every machine and in every locale."""
 
+import contextlib
 import errno
 import glob
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,18 +11,23 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from feedline._storage.files import File, absolute, is_url
+from feedline._readers.side_files import Documents, data_among
+from feedline._secrets import without_secrets
+from feedline._storage.access import DEFAULT_ACCESS, Access
+from feedline._storage.faults import UnreachableError
+from feedline._storage.files import File, absolute, is_url, look_up, split_chain
 from feedline.errors import DataError
 
 T = TypeVar("T")
-Described = dict[bytes, dict[str, Any]]  # what a server has told of each URL
+MAX_BRACE_NAMES = 1_000_000
 _OPENED_AT_ONCE = 16
+_GLOB, _BRACE = re.compile(r"[*?\[]"), re.compile(r"\{")
 PathLike = str | os.PathLike[str]
 PathsLike = PathLike | Iterable[PathLike]
 
 
 def not_found(path: PathLike, what: str = "file") -> FileNotFoundError:
-    return FileNotFoundError(errno.ENOENT, f"There is no such {what}", os.fspath(path))
+    return FileNotFoundError(errno.ENOENT, f"There is no such {what}", without_secrets(os.fspath(path)))
 
 
 def is_hidden(name: bytes) -> bool:
@@ -41,93 +48,169 @@ def files_under(folder: bytes, above: frozenset[tuple[int, int]] = frozenset()) 
             yield entry.name
 
 
-def remote_entries(url: str, is_glob: bool = False) -> dict[bytes, tuple[bytes, dict[str, Any]]]:
-    """By its name below `url`, as it would be on a disk: the URL of each file and folder, and what is known of it."""
+def remote_entries(folder: str, access: Access, pattern: str = "") -> dict[bytes, tuple[bytes, dict[str, Any]]]:
+    """By its name below `folder`, as it would be on a disk: each file's and folder's URL, and what is known of it."""
     from feedline._storage import remote
 
-    found = remote.find(url, is_glob)
-    first_link, _, rest = url.partition("::") if "://" in url.partition("::")[0] else (url, "", "")
-    root = re.split(r"[*?\[]", first_link)[0].rpartition("/")[0] if is_glob else first_link.rstrip("/")
+    before, link, after = split_chain(folder)
     entries = {}
-    for name, about in found.items():
-        relative = name.removesuffix(f"::{rest}").removeprefix(root).strip("/")
-        relative = unquote(relative, errors="surrogateescape") if url.startswith("http") else relative
+    for name, about in remote.find(folder, pattern, access).items():
+        relative = unquote(name, errors="surrogateescape") if folder.startswith("http") else name
         if relative and not any(map(is_hidden, os.fsencode(relative).split(b"/"))):
+            url = f"{before}{link if link.endswith('/') else link + '/'}{name}{after}"
             is_folder = about["type"] == "directory" or name.endswith("/")
-            entries[os.fsencode(relative)] = os.fsencode(name), about | {"is_folder": is_folder}
+            entries[os.fsencode(relative.strip("/"))] = os.fsencode(url), about | {"is_folder": is_folder}
     return dict(sorted(entries.items()))
 
 
-def _is_glob(url: str) -> bool:
-    path = url.partition("://")[2].partition("/")[2] if url.startswith("http") else url
-    return glob.has_magic(path.partition("?")[0] if url.startswith("http") else path)
+class Listing:
+    """A path, a URL, a folder, a glob, names in braces or a list of them, as absolute paths. A list keeps its order.
 
+    A name that exists is never taken for a pattern, and a file that is named is never passed over.
+    """
 
-def _expand_url(url: str, about: Any, folders: bool, described: Described) -> list[bytes]:
-    if isinstance(about, dict) and about["type"] != "directory" and not url.endswith("/"):
-        described[os.fsencode(url)] = about
-        return [os.fsencode(url)]
-    if isinstance(about, dict) and not folders:
-        raise _is_a_folder(url)
-    files = dict(entry for entry in remote_entries(url, _is_glob(url)).values() if not entry[1]["is_folder"])
-    if not files:
-        raise not_found(url, "file, and none matches")
-    described |= files
-    return list(files)
+    def __init__(
+        self,
+        paths: PathsLike,
+        access: Access = DEFAULT_ACCESS,
+        *,
+        folders: bool = True,
+        documents: Documents = "no data",
+        keeps_empty: bool = False,
+    ) -> None:
+        """With `keeps_empty`, an empty side file stays: it has no records, and the files' numbers enter the draws."""
+        self._access, self._folders, self._documents, self._keeps_empty = access, folders, documents, keeps_empty
+        self.described: dict[bytes, dict[str, Any]] = {}  # what a server has told of each URL
+        self.searched: list[bytes] = []  # the paths that were found in folders and by globs
+        self.given = [
+            name
+            for one in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+            for name in self._without_braces(os.fsdecode(one).removeprefix("file://"))
+        ]
+        if not self.given:
+            raise ValueError("the list of paths is empty")
+        patterns = {one: self._split(one) for one in self.given if is_url(one) and _GLOB.search(one)}
+        abouts = {}
+        if urls := [one for one in self.given if is_url(one) and not patterns.get(one, ("", ""))[1]]:
+            from feedline._storage import remote
 
+            abouts = dict(zip(urls, remote.describe(urls, access), strict=True))
+        self.paths: list[bytes] = []
+        for one in self.given:
+            self.paths += self._at_url(*patterns.get(one, (one, "")), abouts.get(one)) if is_url(one) else self._at(one)
 
-def _is_a_folder(path: PathLike) -> IsADirectoryError:
-    return IsADirectoryError(errno.EISDIR, "This is a folder; name its files, or give a glob", os.fspath(path))
+    def names(self) -> list[str]:
+        return list(map(os.fsdecode, self.paths))
 
+    def files(self) -> list[File]:
+        return look_up(self.names(), self._access)
 
-def _expand_local(given: PathLike, folders: bool) -> list[bytes]:
-    plain = isinstance(given, str) and given.startswith("/")  # millions of these must not each make a Path
-    path = os.fsencode(given if plain else absolute(given))
-    if os.path.isfile(path):
-        return [path]
-    if os.path.isdir(path):
-        if not folders:
-            raise _is_a_folder(given)
-        if not (inside := [os.path.join(path, name) for name in sorted(files_under(path))]):
-            raise ValueError(f"the folder {given} has no files")
-        return inside
-    pattern = os.fsencode(os.path.expanduser(given))
-    matches = [os.path.join(os.getcwdb(), match) for match in glob.glob(pattern, recursive=True)]
-    if not (files := sorted(match for match in matches if not os.path.isdir(match))):
-        raise not_found(given, "file, and none matches")
-    if odd := [match for match in files if not os.path.isfile(match) and os.path.exists(match)]:
-        raise DataError(f"{os.fsdecode(odd[0])} is not a regular file", path=os.fsdecode(odd[0]))
-    return files
-
-
-def expand(paths: PathsLike, folders: bool = True, described: Described | None = None) -> list[bytes]:
-    """A path, a URL, a folder, a glob or a list of them, as absolute paths. A list keeps its order."""
-    given = [
-        os.fsdecode(one).removeprefix("file://") for one in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-    ]
-    if not given:
-        raise ValueError("the list of paths is empty")
-    abouts = {}
-    if urls := [one for one in given if is_url(one) and not _is_glob(one)]:
+    def _exists(self, path: str) -> bool:
+        if not is_url(path):
+            return os.path.lexists(os.path.expanduser(path))
         from feedline._storage import remote
 
-        abouts = dict(zip(urls, remote.describe(urls), strict=True))
-    described = {} if described is None else described
-    return [
-        path
-        for one in given
-        for path in (
-            _expand_url(one, abouts.get(one), folders, described) if is_url(one) else _expand_local(one, folders)
-        )
-    ]
+        # Some web servers answer to any name, and storage may refuse to say what it lacks.
+        with contextlib.suppress(UnreachableError):
+            unlikely = "*" in path or (path.startswith("http") and "{" in path)
+            return not unlikely and isinstance(remote.describe([path], self._access)[0], dict)
+        return False
+
+    def _split(self, path: str, special: re.Pattern[str] = _GLOB) -> tuple[str, str]:
+        """The part that is meant as it is written, and the pattern below it."""
+        before, link, after = split_chain(path)
+        searched = link.partition("?")[0] if link.startswith("http") else link
+        at = len("/".join(link.split("/")[:3])) if link.startswith("http") else 0  # a host may have brackets
+        while found := special.search(searched, at):
+            at = (searched + "/").index("/", found.start())
+            if not self._exists(before + (link if at == len(searched) else link[:at]) + after):
+                start = searched.rfind("/", 0, found.start()) + 1
+                return before + link[:start] + after, link[start:]
+        return path, ""
+
+    def _without_braces(self, path: str) -> list[str]:
+        if "{" not in path or (is_url(path) and "{" not in split_chain(path)[1]):
+            return [path]
+        from braceexpand import braceexpand
+
+        folder, pattern = self._split(path, _BRACE)
+        before, link, after = split_chain(folder)
+        try:
+            # The library lists each range whole before it gives a name.
+            ranges = re.findall(r"\{-?(\d{1,30})\.\.-?(\d{1,30})", pattern)
+            too_many = any(abs(int(first) - int(last)) >= MAX_BRACE_NAMES for first, last in ranges)
+            names = [] if too_many else list(itertools.islice(braceexpand(pattern, escape=False), MAX_BRACE_NAMES + 1))
+        except ValueError:  # the braces are not in pairs
+            return [path]
+        if too_many or len(names) > MAX_BRACE_NAMES:
+            raise ValueError(without_secrets(f"{path} gives more names than the limit of {MAX_BRACE_NAMES:,}"))
+        return [before + link + name + after for name in names]
+
+    def _data(
+        self, found: dict[bytes, bytes], folder: str, pattern: str, size_of: Callable[[bytes], Any]
+    ) -> list[bytes]:
+        """`found` has each path by its name below `folder`."""
+
+        def stays(name: bytes) -> bool:
+            return self._keeps_empty and size_of(found[name]) == 0
+
+        paths = [found[name] for name in data_among(sorted(found), folder, pattern, self._documents, stays)]
+        if not paths:
+            problem = f"has only side files and work folders, such as {os.fsdecode(min(found))}"
+            raise ValueError(without_secrets(f"{folder}{pattern} {problem}"))
+        self.searched += paths
+        return paths
+
+    def _at_url(self, url: str, pattern: str, about: Any) -> list[bytes]:
+        if isinstance(about, dict) and about["type"] != "directory" and not url.endswith("/"):
+            self.described[os.fsencode(url)] = about
+            return [os.fsencode(url)]
+        if isinstance(about, dict) and not self._folders:
+            raise _is_a_folder(url)
+        entries = remote_entries(url, self._access, pattern)
+        files = {name: path for name, (path, about) in entries.items() if not about["is_folder"]}
+        if not files:
+            before, link, after = split_chain(url)
+            raise not_found(before + link + pattern + after, "file, and none matches")
+        self.described |= {path: entries[name][1] for name, path in files.items()}
+        return self._data(files, url, pattern, lambda path: self.described[path].get("size"))
+
+    def _at(self, given: str) -> list[bytes]:
+        path = os.fsencode(given if given.startswith("/") else absolute(given))  # millions must not each make a Path
+        if os.path.isfile(path):
+            return [path]
+        if os.path.isdir(path):
+            if not self._folders:
+                raise _is_a_folder(given)
+            if not (inside := {name: os.path.join(path, name) for name in files_under(path)}):
+                raise ValueError(f"the folder {given} has no files")
+            return self._data(inside, given, "", os.path.getsize)
+        folder, pattern = self._split(os.path.expanduser(given))
+        if not pattern and os.path.exists(path):
+            raise DataError(f"{os.fsdecode(path)} is not a regular file", path=os.fsdecode(path))
+        root = os.path.join(os.getcwdb(), os.fsencode(folder))
+        matches = glob.glob(os.fsencode(pattern), root_dir=root, recursive=True)
+        if not (files := {name: match for name in matches if not os.path.isdir(match := os.path.join(root, name))}):
+            raise not_found(given, "file, and none matches")
+        if odd := sorted(match for match in files.values() if not os.path.isfile(match) and os.path.exists(match)):
+            raise DataError(f"{os.fsdecode(odd[0])} is not a regular file", path=os.fsdecode(odd[0]))
+        return self._data(files, folder, pattern, os.path.getsize)
+
+
+def _is_a_folder(path: str) -> IsADirectoryError:
+    return IsADirectoryError(errno.EISDIR, "This is a folder; name its files, or give a glob", without_secrets(path))
 
 
 def for_each_file(work: Callable[[int], T], files: Sequence[File]) -> list[T]:
     """`work` gets the number of a file. Remote ones are worked on at once, since that is mostly waiting."""
-    if not any(is_url(file.path) for file in files):
-        return list(map(work, range(len(files))))
+    return for_each_path(work, [file.path for file in files])
+
+
+def for_each_path(work: Callable[[int], T], paths: Sequence[str]) -> list[T]:
+    if not any(map(is_url, paths)):
+        return list(map(work, range(len(paths))))
     pool = ThreadPoolExecutor(_OPENED_AT_ONCE, "feedline-open")
     try:
-        return list(pool.map(work, range(len(files))))
+        return list(pool.map(work, range(len(paths))))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -11,7 +11,7 @@ from feedline._plan import ops
 from feedline._plan.columns import ArrayRows, Column, as_column
 from feedline._plan.digest import digest
 from feedline._plan.keys import Indices
-from feedline._plan.memory_sources import ArraySource, SequenceSource
+from feedline._plan.memory_sources import ArraySource, SequenceSource, check_exact
 from feedline._plan.source import BuiltInSource, Source
 from feedline.dataset import Dataset
 
@@ -60,6 +60,7 @@ class _Windows(BuiltInSource):
 def from_windows(array: Any, size: int, *, stride: int | None = None) -> Dataset:
     """Whole windows of `size` rows, starting every `stride` rows (by default `size`). Nothing is copied until read."""
     size = _checks.count("size", size, least=1)
+    check_exact(array)
     data = _tree.map_leaves(np.asanyarray, array)
     if any(leaf.dtype.kind in "OUST" for leaf in _tree.leaves(data)):
         raise TypeError("from_windows needs arrays of numbers")

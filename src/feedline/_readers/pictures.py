@@ -5,6 +5,7 @@ from feedline._plan.digest import digest
 from feedline._plan.keys import Indices
 from feedline._plan.paths import PathList, Paths
 from feedline._readers.files import FileSource
+from feedline._secrets import without_secrets
 from feedline.image._pictures import Pictures
 from feedline.image._recipe import Decoding
 
@@ -19,7 +20,7 @@ class PictureFiles(FileSource):
         self._text, self._labels, self._with_path, self._decoding = label, labels, with_path, decoding
 
     def _label(self) -> str:
-        return self._text
+        return without_secrets(self._text)
 
     def _columns(self, indices: Indices, origins: Indices) -> Column:
         paths = Paths(self.paths, indices)

@@ -15,6 +15,7 @@ from feedline._plan.permutation import groups
 from feedline._plan.sequences import Sequences
 from feedline._plan.source import BuiltInSource
 from feedline._plan.workspace import Workspace
+from feedline._storage.access import DEFAULT_ACCESS, Access
 from feedline.errors import DataError
 
 
@@ -27,6 +28,7 @@ class Stream(NamedTuple):
 
 class SequenceFile(Protocol):
     path: str
+    access: Access | None  # of a URL
     streams: list[Stream]
     lengths: Indices  # per stream and sequence
 
@@ -71,7 +73,8 @@ class SequenceFiles(BuiltInSource):
         return self.files[self._file_of(record)].path
 
     def _fingerprint(self) -> str:
-        return digest([digest_files(file.path for file in self.files), list(self.files[0].streams)])
+        access = next((file.access for file in self.files if file.access), DEFAULT_ACCESS)
+        return digest([digest_files((file.path for file in self.files), access), list(self.files[0].streams)])
 
     def _of_file(self, number: int, records: Indices) -> Column:
         file = self.files[number]

@@ -1,15 +1,17 @@
 """The `columns` and `dtypes` that a caller asks of a table."""
 
 import difflib
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from feedline._secrets import without_secrets
 from feedline.errors import DataError
 
 TEXT = np.dtype(str)
-LARGEST_EXACT = 2**53  # in float64
+_log = logging.getLogger("feedline")
 
 
 class Wanted:
@@ -31,12 +33,14 @@ class Wanted:
         return self.columns or list(present)
 
     def common_names(self, files: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
-        """Of files that must each have them all."""
+        """Of files that must each have them all, unless they are named: a file's lack of one is then meant."""
+        if self.columns is not None:
+            return self.names(list(dict.fromkeys(name for _, present in files for name in present)), files[0][0])
         names = self.names(files[0][1], files[0][0])
         for path, present in files[1:]:
-            if different := set(names) ^ set(self.names(present, path)):
+            if different := set(names) ^ set(present):
                 problem = f"only one of {path} and {files[0][0]} has the column {min(different)!r}"
-                raise DataError(f"{problem}; choose with columns=", path=path)
+                raise DataError(f"{problem}; name the columns in columns=, and it is missing in the other", path=path)
         return names
 
 
@@ -45,6 +49,13 @@ def _dtype(name: str, given: Any) -> np.dtype[Any]:
     if dtype.kind not in "biufU":
         raise TypeError(f"the type of the column {name!r} must be str, bool or one of numbers, not {given!r}")
     return TEXT if dtype.kind == "U" else dtype.newbyteorder("=")
+
+
+def warn_of(paths: Sequence[str], doubt: str) -> None:
+    """Once for a reader, of the files that can be read in two ways."""
+    if paths:
+        others = f" (like {len(paths) - 1} more files)" * (len(paths) > 1)
+        _log.warning("%s", without_secrets(f"{paths[0]}{others} {doubt}"))
 
 
 def advice(name: str, dtype: np.dtype[Any], missing: bool) -> str:

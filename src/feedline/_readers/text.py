@@ -5,16 +5,18 @@ from feedline._readers.listing import PathsLike
 from feedline._readers.records.format import Records
 from feedline._readers.records.lines import Lines
 from feedline._readers.records.opening import read_records
+from feedline._storage.access import StorageOptions
 from feedline.dataset import Dataset
 
 
 class _Text(Lines):
     name = "read_text"
+    documents = "doubtful"
 
     def parse(self, records: Records) -> Column:
         return Fields(dict, {"text": Objects(self.texts(records))}, len(records.starts))
 
 
-def read_text(paths: PathsLike, *, encoding: str = "utf-8") -> Dataset:
+def read_text(paths: PathsLike, *, encoding: str = "utf-8", storage_options: StorageOptions = None) -> Dataset:
     """The field `text`: each line without its end. Empty lines count, so that parallel files stay aligned."""
-    return read_records(paths, _Text(encoding))
+    return read_records(paths, _Text(encoding), storage_options)

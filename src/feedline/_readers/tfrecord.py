@@ -1,4 +1,4 @@
-"""TFRecord files of `tf.train.Example`."""
+"""TFRecord files of `tf.train.Example` and `SequenceExample`."""
 
 import itertools
 from collections.abc import Sequence
@@ -14,16 +14,19 @@ from feedline._plan.sequences import Sequences
 from feedline._readers.listing import PathsLike
 from feedline._readers.records.format import MAX_FIELDS, Block, Format, MalformedError, Records, Split
 from feedline._readers.records.opening import read_records
-from feedline._storage.indexes import Notes
+from feedline._storage.access import StorageOptions
+from feedline._storage.compression import may_be_zlib
+from feedline._storage.indexes import Index, Notes
 from feedline.dataset import Dataset
-from feedline.errors import DataError
 
 _KINDS = {1: "bytes", 2: "float", 3: "int64"}  # by their numbers in tf.train.Feature
+_LIST = 3  # is added for a feature list, as in native/records/tfrecord.h
+_KINDS |= {kind + _LIST: f"a list of {name}" for kind, name in _KINDS.items()}
 
 
 class _Feature(NamedTuple):
     kind: int
-    length: int | None  # if all records have the same
+    length: int | None  # if all records have the same; of a feature list, all steps
 
 
 class _TfRecords(Format):
@@ -35,13 +38,18 @@ class _TfRecords(Format):
     def schema(self) -> Any:
         return self._features
 
-    def is_plain(self, start: bytes) -> bool:
-        return _native.starts_as_tfrecord(np.frombuffer(start, np.uint8))
+    def compression_of(self, start: bytes) -> str | None:
+        if _native.starts_as_tfrecord(np.frombuffer(start, np.uint8)):
+            return None
+        return super().compression_of(start) or ("zlib" if may_be_zlib(start) else None)
+
+    def holds_still(self, index: Index, start: bytes) -> bool:
+        return "problem" not in index.notes
 
     def split(self, data: Bytes, first: bool, last: bool, notes: Notes) -> Split:
         starts, used = _native.tfrecord_starts(data, last, self.max_record_bytes)
         if first and len(data) and len(starts) < 2 and not _native.starts_as_tfrecord(data):
-            raise MalformedError("it does not start as a TFRecord file, plain or with GZIP compression")
+            raise MalformedError("it does not start as a TFRecord file, plain or compressed")
         return Split(starts, used)
 
     def survey(self, block: Block, notes: Notes) -> None:
@@ -57,16 +65,14 @@ class _TfRecords(Format):
 
     def settle(self, notes: Sequence[tuple[str, Notes]]) -> None:
         known: dict[str, list[int]] = {}
-        for path, one in notes:
-            if "SequenceExample" in one.get("problem", "") and not one["rows"]:
-                raise DataError(f"{path}: {one['problem']}", path=path)
+        for _, one in notes:
             for key, seen in one.get("features", {}).items():
                 _add(known, key, seen)
         rows = sum(one.get("rows", 0) for _, one in notes)
         for key in sorted(known, key=lambda key: (key[1:], known[key][0])):  # the most frequent kind comes last
-            _, least, most = known[key]
-            present = sum(known.get(f"{kind}{key[1:]}", [0])[0] for kind in _KINDS)
-            self._features[key[1:]] = _Feature(int(key[0]), most if (present, least) == (rows, most) else None)
+            kind, name, (_, least, most) = int(key[0]), key[1:], known[key]
+            present = sum(known.get(f"{other}{name}", [0])[0] for other in _KINDS)
+            self._features[name] = _Feature(kind, most if least == most and (present == rows or kind > _LIST) else None)
 
     def parse(self, records: Records) -> Column:
         data, starts, ends = records[:3]
@@ -80,27 +86,39 @@ class _TfRecords(Format):
             elif kind != feature.kind:
                 problems.append((int(rows[0]), f"the feature {name!r} is {_KINDS[kind]}, not {_KINDS[feature.kind]}"))
             else:
-                lengths = np.zeros(len(starts), np.int64)
-                lengths[rows] = counts
-                found[name] = lengths, values
+                found[name] = rows, counts, values
         if problems:
             raise records.error(*min(problems))
-        nothing = np.zeros(len(starts), np.int64), np.empty(0, np.uint8)
+        nothing = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint8)
         columns = {name: self._column(name, *found.get(name, nothing), records) for name in self._features}
         return Fields(dict, columns, len(starts))
 
-    def _column(self, name: str, lengths: Indices, raw: Bytes, records: Records) -> Column:
-        kind, length = self._features[name]
-        if length == 1 and (lengths != 1).any():
-            row = int((lengths != 1).argmax())
-            problem = f"the feature {name!r} has {lengths[row]} values, and one in the first records"
-            raise records.error(row, f"{problem}; decompress the files, so that all are looked at")
-        values: Any = raw.view(np.float32 if _KINDS[kind] == "float" else np.int64)
-        if _KINDS[kind] != "bytes":
-            return ArrayRows(values, settled=True) if length == 1 else Sequences.of_flat(values, lengths, length)
-        items = _native.slices(records.data, values[0::2], values[1::2])
-        borders = itertools.pairwise(itertools.accumulate(lengths.tolist(), initial=0))
-        return Objects(items if length == 1 else [items[start:end] for start, end in borders])
+    def _column(self, name: str, rows: Indices, counts: Indices, raw: Bytes, records: Records) -> Column:
+        """`rows` and `counts` have an entry for each record with the feature or, of a feature list, for each step."""
+        (kind, length), size = self._features[name], len(records.starts)
+        if kind <= _LIST:
+            rows, counts = np.arange(size), np.bincount(rows, counts, size).astype(np.int64)
+        fixed = length if length == 1 or kind > _LIST else None
+        if fixed is not None and (counts != fixed).any():
+            odd = int((counts != fixed).argmax())
+            problem = f"the feature {name!r} has {counts[odd]} values, and {fixed} in the first records"
+            raise records.error(int(rows[odd]), f"{problem}; decompress the files, so that all are looked at")
+        values: Any = raw.view(np.float32 if _KINDS[kind].endswith("float") else np.int64)
+        if _KINDS[kind].endswith("bytes"):
+            items: list[Any] = _native.slices(records.data, values[0::2], values[1::2])
+            items = items if length == 1 else _grouped(items, counts)
+        elif kind <= _LIST:
+            return ArrayRows(values, settled=True) if length == 1 else Sequences.of_flat(values, counts, length)
+        elif length is not None:
+            steps = values if length == 1 else values.reshape(len(counts), length)
+            return Sequences.of_flat(steps, np.bincount(rows, minlength=size))
+        else:
+            items = [step.copy() for step in _grouped(values, counts)]
+        return Objects(items if kind <= _LIST else _grouped(items, np.bincount(rows, minlength=size)))
+
+
+def _grouped(items: Any, counts: Indices) -> list[Any]:
+    return [items[start:end] for start, end in itertools.pairwise(itertools.accumulate(counts.tolist(), initial=0))]
 
 
 def _text(name: bytes) -> str:
@@ -113,9 +131,9 @@ def _add(known: dict[str, list[int]], key: str, seen: list[int]) -> None:
     known[key] = [before[0] + seen[0], min(before[1], seen[1]), max(before[2], seen[2])]
 
 
-def read_tfrecord(paths: PathsLike) -> Dataset:
+def read_tfrecord(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
     """One field for each feature: its value if every record has exactly one, and otherwise an array or list of them.
 
-    Checksums are verified.
+    A feature list of a `SequenceExample` has one of those for each step. Checksums are verified.
     """
-    return read_records(paths, _TfRecords())
+    return read_records(paths, _TfRecords(), storage_options)

@@ -14,6 +14,7 @@ from feedline._readers import tar
 from feedline._readers.listing import PathsLike
 from feedline._readers.records.format import Format, MalformedError, Records, Split
 from feedline._readers.records.opening import read_records
+from feedline._storage.access import StorageOptions
 from feedline._storage.indexes import Notes
 from feedline.dataset import Dataset
 
@@ -42,12 +43,18 @@ class _Sample:
 
 class _WebDataset(Format):
     name = "read_webdataset"
+    takes_empty_files = False
 
     def __init__(self, with_key: bool) -> None:
         self._with_key = with_key
 
     def schema(self) -> Any:
         return self._with_key
+
+    def name_in(self, start: bytes) -> str | None:
+        members = tar.members(memoryview(start), self.max_record_bytes)
+        named = next((_key_and_extension(member) for member in members if member.name), None)
+        return os.fsdecode(named[0]) if named else None
 
     def _samples(self, data: memoryview, last: bool) -> list[_Sample]:
         samples: list[_Sample] = []
@@ -124,6 +131,6 @@ def _check_neighbours(samples: list[_Sample], seen: dict[bytes, _Sample]) -> Non
                 raise MalformedError(f"{problem}; make the archive with tar --sort=name", sample.start)
 
 
-def read_webdataset(paths: PathsLike, *, with_key: bool = False) -> Dataset:
+def read_webdataset(paths: PathsLike, *, with_key: bool = False, storage_options: StorageOptions = None) -> Dataset:
     """One field of bytes for each extension, in lower case. `with_key` adds `__key__`, the name before it."""
-    return read_records(paths, _WebDataset(_checks.flag("with_key", with_key)))
+    return read_records(paths, _WebDataset(_checks.flag("with_key", with_key)), storage_options)

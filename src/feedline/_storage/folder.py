@@ -1,6 +1,7 @@
 """The user's cache folder. Whatever is in it can be made again."""
 
 import contextlib
+import errno
 import hashlib
 import os
 import shutil
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
+from feedline._storage.access import DEFAULT_ACCESS, Access
 from feedline._storage.files import File, is_url, look_up, open_file
 
 _KEPT_SECONDS = 24 * 3600
@@ -18,6 +20,17 @@ _KEPT_SECONDS = 24 * 3600
 def cache_folder() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(os.environ.get("FEEDLINE_CACHE_DIR") or Path(base, "feedline")).absolute()
+
+
+@contextlib.contextmanager
+def naming_cache_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+            raise
+        problem = f"cannot write to the cache folder {cache_folder()}: {error.strerror}"
+        raise OSError(error.errno, f"{problem}; free some space, or set FEEDLINE_CACHE_DIR") from error
 
 
 def entry_name(*identity: str) -> str:
@@ -53,7 +66,7 @@ def derived_file(file: File, kind: str, write: Callable[[IO[bytes]], object]) ->
     folder = cache_folder() / "copies" / entry_name(file.path, kind)
     path = folder / entry_name(file.version or os.urandom(16).hex())
     if not path.exists():
-        with publishing(path) as target:
+        with naming_cache_folder(), publishing(path) as target:
             write(target)
         for other in folder.iterdir():
             with contextlib.suppress(OSError):  # a younger one may be another rank's, of the same file
@@ -62,9 +75,9 @@ def derived_file(file: File, kind: str, write: Callable[[IO[bytes]], object]) ->
     return look_up([str(path)])[0]
 
 
-def local_file(path: str) -> File:
+def local_file(path: str, access: Access = DEFAULT_ACCESS) -> File:
     """The file itself or, for formats that are read through a descriptor, a copy of what is at a URL."""
-    (file,) = look_up([path])
+    (file,) = look_up([path], access)
     if not is_url(path):
         return file
     with open_file(file) as source:

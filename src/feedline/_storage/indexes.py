@@ -12,13 +12,14 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline import _native
 from feedline._storage.files import File, check_unchanged
-from feedline._storage.folder import cache_folder, entry_name, publishing, scratch_file
+from feedline._storage.folder import cache_folder, entry_name, naming_cache_folder, publishing, scratch_file
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"feedline index\n\0"
 _HEADER = struct.Struct("<16sIIQ")  # the magic, the version, the CRC-32 of the rest, the number of offsets
-_LARGEST_LOADED = 1 << 19  # larger ones are mapped, which takes a descriptor
+_LARGEST_LOADED = 1 << 19  # larger ones are mapped, of which a process may have only some 65,000
 _BYTES_AT_ONCE = 1 << 20
 
 Notes = dict[str, Any]
@@ -29,16 +30,25 @@ class Index(NamedTuple):
     notes: Notes
 
 
-def index_of(file: File, kind: str, scan: Callable[[Notes], Iterator[NDArray[np.int64]]]) -> Index:
+Scan = Callable[[Notes], Iterator[NDArray[np.int64]]]
+
+
+def index_of(file: File, kind: str, scan: Scan, holds_still: Callable[[Index], bool] = lambda _: False) -> Index:
     """`scan` yields the offsets and fills in notes, of which those without an underscore are kept as JSON.
 
-    `kind` tells the format and its options.
+    `kind` tells the format and its options. An index of version 1 is used if it `holds_still`.
     """
     path = cache_folder() / "indexes" / f"{entry_name(file.path, kind)}.v{VERSION}"
-    with contextlib.suppress(OSError, ValueError, struct.error), open(path, "rb") as stored:
-        if file.version:
-            return _read(stored, file.version)
-    with scratch_file() as built:
+    for number in (VERSION, 1) if file.version else ():
+        index = None
+        with (
+            contextlib.suppress(OSError, ValueError, struct.error),
+            open(path.with_suffix(f".v{number}"), "rb") as kept,
+        ):
+            index = _read(kept, file.version, number)
+        if index and (number == VERSION or holds_still(index)):
+            return index
+    with naming_cache_folder(), scratch_file() as built:
         _write(built, file.version, scan)
         check_unchanged([file])
         if file.version:
@@ -48,7 +58,7 @@ def index_of(file: File, kind: str, scan: Callable[[Notes], Iterator[NDArray[np.
         return _read(built, file.version)
 
 
-def _write(target: IO[bytes], version: str | None, scan: Callable[[Notes], Iterator[NDArray[np.int64]]]) -> None:
+def _write(target: IO[bytes], version: str | None, scan: Scan) -> None:
     notes: Notes = {}
     checksum = count = 0
     target.seek(_HEADER.size)
@@ -62,21 +72,20 @@ def _write(target: IO[bytes], version: str | None, scan: Callable[[Notes], Itera
     target.flush()
 
 
-def _read(source: IO[bytes], version: str | None) -> Index:
+def _read(source: IO[bytes], version: str | None, expected: int = VERSION) -> Index:
     source.seek(0)
     magic, number, checksum, count = _HEADER.unpack(source.read(_HEADER.size))
     found = 0
     while piece := source.read(_BYTES_AT_ONCE):
         found = zlib.crc32(piece, found)
-    if (magic, number, checksum) != (_MAGIC, VERSION, found) or 8 * count > os.fstat(source.fileno()).st_size:
+    if (magic, number, checksum) != (_MAGIC, expected, found) or 8 * count > os.fstat(source.fileno()).st_size:
         raise ValueError("the index is damaged")
     source.seek(_HEADER.size + 8 * count)
     about = json.load(source)
     if about["file"] != version:
         raise ValueError("the file has changed")
     if count > _LARGEST_LOADED:
-        # Without its name: a worker that mapped it again might find the index of a later file.
-        with open(source.fileno(), "rb", closefd=False) as nameless:
-            return Index(np.asarray(np.memmap(nameless, "<i8", "r", _HEADER.size, (count,))), about["notes"])
+        mapped = _native.map_file(source.fileno(), _HEADER.size + 8 * count)
+        return Index(mapped[_HEADER.size :].view("<i8"), about["notes"])
     source.seek(_HEADER.size)
     return Index(np.frombuffer(source.read(8 * count), "<i8"), about["notes"])

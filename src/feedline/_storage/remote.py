@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import glob
 import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -12,16 +13,17 @@ import fsspec
 import fsspec.asyn
 from fsspec.utils import glob_translate
 
-from feedline._storage.waiting import UnreachableError, waiting
+from feedline._storage.access import Access
+from feedline._storage.retries import NoRangesError, answer_behind, persistently
+from feedline._storage.waiting import waiting
 
 TIMEOUT_SECONDS = 30.0
 LISTING_TIMEOUT_SECONDS = 1800.0
-PAUSES = (0.2, 1.0, 4.0)  # before each further try
 _SLOWEST_BYTES_PER_SECOND = 250_000
 _AT_ONCE = 64
 _DEEPEST_PAGE = 16
 _POLL_SECONDS = 0.1
-_WORTH_ANOTHER_TRY = (408, 429)  # of the HTTP statuses below 500
+_RANGE_NOT_SATISFIABLE = 416
 
 
 class Span(NamedTuple):
@@ -33,15 +35,15 @@ class Span(NamedTuple):
     size: int | None
 
 
-def _filesystems(urls: Sequence[str]) -> list[tuple[Any, str]]:
+def _filesystems(urls: Sequence[str], access: Access) -> list[tuple[Any, str]]:
     by_host: dict[str, Any] = {}
     found = []
     for url in urls:
         if "::" in url:
-            found.append(fsspec.url_to_fs(url))
+            found.append(access.filesystem(url))
             continue
         if (host := "/".join(url.split("/", 3)[:3])) not in by_host:
-            by_host[host] = fsspec.url_to_fs(url)[0]
+            by_host[host] = access.filesystem(url)[0]
         found.append((by_host[host], by_host[host]._strip_protocol(url)))
     return found
 
@@ -52,38 +54,16 @@ def _call(filesystem: Any, method: str, *arguments: Any, **options: Any) -> Awai
     return asyncio.to_thread(getattr(filesystem, method), *arguments, **options)
 
 
-async def _persistently(url: str, request: Callable[[], Awaitable[Any]], seconds: float) -> Any:
-    """The answer, or the `FileNotFoundError`."""
-    pauses = list(PAUSES)
-    while True:
-        try:
-            async with asyncio.timeout(seconds):
-                return await request()
-        except Exception as error:
-            # fsspec reports any failure to describe a file over HTTP as its absence.
-            masked = isinstance(error, FileNotFoundError) and url.startswith("http") and error.__cause__
-            cause = masked or error
-            status = getattr(cause, "status", 500)
-            if isinstance(cause, FileNotFoundError) or status in (404, 410):
-                return FileNotFoundError(url)
-            refused = isinstance(cause, PermissionError | _NoRangesError)
-            if refused or not pauses or (400 <= status < 500 and status not in _WORTH_ANOTHER_TRY):
-                reason = f"no answer in {seconds:.3g} seconds" if isinstance(cause, TimeoutError) else repr(cause)
-                reason = str(cause) if isinstance(cause, OSError | EOFError) and str(cause) else reason
-                reason = f"the server answers {status}" if hasattr(cause, "status") else reason
-                tries = len(PAUSES) - len(pauses) + 1
-                raise UnreachableError(f"cannot read {url} (tries: {tries}): {reason}") from cause
-        await asyncio.sleep(pauses.pop(0))
-
-
-def _run(urls: Sequence[str], request: Callable[[int, Any, str], Awaitable[Any]], seconds: float) -> list[Any]:
-    targets, answers = _filesystems(urls), [None] * len(urls)
+def _run(
+    urls: Sequence[str], access: Access, request: Callable[[int, Any, str], Awaitable[Any]], seconds: float
+) -> list[Any]:
+    targets, answers = _filesystems(urls, access), [None] * len(urls)
     numbers = iter(range(len(urls)))
 
     async def take_turns() -> None:
         for number in numbers:
             one = functools.partial(request, number, *targets[number])
-            answers[number] = await _persistently(urls[number], one, seconds)
+            answers[number] = await persistently(urls[number], one, seconds)
 
     async def run() -> None:
         try:
@@ -112,55 +92,64 @@ def _wait_for(future: Future[None]) -> None:
         waiting.seconds += time.perf_counter() - started
 
 
-class _NoRangesError(OSError):
-    pass
+def _for_exact_ranges(filesystem: Any, url: str) -> dict[str, Any]:
+    if url.startswith("http") and "::" not in url:  # a range would count in the bytes of a gzipped answer
+        return {"headers": {**filesystem.kwargs.get("headers", {}), "Accept-Encoding": "identity"}}
+    if not filesystem.async_impl and type(filesystem).cat_file is fsspec.AbstractFileSystem.cat_file:
+        return {"cache_type": "none"}  # it opens the file, which would read ahead
+    return {}
 
 
-def fetch(spans: Sequence[Span]) -> list[bytes | FileNotFoundError]:
+def fetch(spans: Sequence[Span], access: Access) -> list[bytes | FileNotFoundError]:
     async def one(number: int, filesystem: Any, path: str) -> bytes:
-        _, start, end, size = spans[number]
+        url, start, end, size = spans[number]
         if size == 0:
             return b""
-        data = await _call(filesystem, "cat_file", path, start=start, end=end)
+        try:
+            data = await _call(filesystem, "cat_file", path, start=start, end=end, **_for_exact_ranges(filesystem, url))
+        except Exception as error:
+            if start or answer_behind(error)[0] != _RANGE_NOT_SATISFIABLE:
+                raise
+            data = b""  # an empty object has no first byte
         if len(data) > end - start:
-            raise _NoRangesError("the server ignores requests for a range of bytes, which this reader needs")
+            raise NoRangesError("the server ignores requests for a range of bytes, which this reader needs")
         if size is not None and len(data) != size:
             raise EOFError(f"expected {size:,} bytes from offset {start:,}, but got {len(data):,}")
         return bytes(data)
 
     seconds = TIMEOUT_SECONDS + sum(span.size or 0 for span in spans) / _SLOWEST_BYTES_PER_SECOND
-    return _run([span.url for span in spans], one, seconds)
+    return _run([span.url for span in spans], access, one, seconds)
 
 
-def describe(urls: Sequence[str]) -> list[dict[str, Any] | FileNotFoundError]:
+def describe(urls: Sequence[str], access: Access) -> list[dict[str, Any] | FileNotFoundError]:
     def one(number: int, filesystem: Any, path: str) -> Awaitable[Any]:
         filesystem.invalidate_cache(path)
         return _call(filesystem, "info", path)
 
-    return _run(urls, one, TIMEOUT_SECONDS)
+    return _run(urls, access, one, TIMEOUT_SECONDS)
 
 
-def find(url: str, is_glob: bool) -> dict[str, dict[str, Any]]:
-    """What matches, or all files and folders under a folder, by URL."""
+def find(folder: str, pattern: str, access: Access) -> dict[str, dict[str, Any]]:
+    """What matches below a folder or, without a pattern, all its files and folders; by their names below it."""
 
     async def listing(number: int, filesystem: Any, path: str) -> dict[str, Any]:
         filesystem.invalidate_cache()
-        if url.startswith("http"):
-            folder = re.split(r"[*\[]", path)[0].rpartition("/")[0] if is_glob else path.rstrip("/")
-            depth = path.count("/", len(folder) + 1) if is_glob and "**" not in path else _DEEPEST_PAGE
-            found = await _linked_from(filesystem, f"{folder}/", depth)
-            return {name: about for name, about in found.items() if not is_glob or re.match(glob_translate(path), name)}
-        if is_glob:
-            found = await _call(filesystem, "glob", path, detail=True)
+        path = f"{path.rstrip('/')}/" if path else ""
+        if folder.startswith("http"):
+            depth = pattern.count("/") if pattern and "**" not in pattern else _DEEPEST_PAGE
+            found = await _linked_from(filesystem, path, depth)
+            matches = re.compile(glob_translate(pattern or "**")).match
+            found = {name: about for name, about in found.items() if matches(name.removeprefix(path))}
+        elif pattern:
+            found = await _call(filesystem, "glob", glob.escape(path) + pattern, detail=True)
         else:
-            found = await _call(filesystem, "find", path, withdirs=True, detail=True)
-        # Names lack the protocol, and for some protocols the host or the rest of a chain.
-        link = next((link for link in url.split("::") if "://" in link), url)
-        before, _, after = url.partition(link)
-        before += link.rstrip("/").removesuffix(path.strip("/")) if path.strip("/") else link
-        return {before + name.lstrip("/") + after: about for name, about in found.items()}
+            found = await _call(filesystem, "find", path.rstrip("/") or path, withdirs=True, detail=True)
+        below = path.lstrip("/")
+        return {
+            name.lstrip("/")[len(below) :]: about for name, about in found.items() if name.lstrip("/").startswith(below)
+        }
 
-    (answer,) = _run([url], listing, LISTING_TIMEOUT_SECONDS)
+    (answer,) = _run([folder], access, listing, LISTING_TIMEOUT_SECONDS)
     return {} if isinstance(answer, FileNotFoundError) else answer
 
 

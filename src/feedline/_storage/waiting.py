@@ -1,11 +1,7 @@
-"""How a task that waits for the network is stopped, timed and failed."""
+"""How a task that waits for the network is stopped and timed."""
 
 import threading
 from collections.abc import Callable
-
-
-class UnreachableError(ConnectionError):
-    """It says nothing about a sample, so it is never skipped, nor tried again row by row."""
 
 
 class _Waiting(threading.local):

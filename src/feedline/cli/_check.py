@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 
 from feedline._engine.survey import counts_and_failures
 from feedline._readers.image_list import listed_pictures
+from feedline._secrets import without_secrets
 from feedline._storage.files import look_up
 from feedline.cli._data import Data, length_of
 from feedline.cli._formats import Format
@@ -27,8 +28,8 @@ def check(data: Data, as_json: bool) -> bool:
                 continue
             bad += 1
             if as_json:
-                place = {name: getattr(finding, name, None) for name in ("path", "record")}
-                say_json({**place, "error": describe_error(finding)})
+                path, record = (getattr(finding, name, None) for name in ("path", "record"))
+                say_json({"path": path and without_secrets(path), "record": record, "error": describe_error(finding)})
             else:
                 say(describe_error(finding))
     note(f"{good:,} good records, {bad:,} {'problem' if bad == 1 else 'problems'}")
@@ -44,7 +45,7 @@ def _findings(data: Data) -> Generator[int | Exception, None, None]:
             dataset, opened = _open(data, bad_lines), True
             yield from bad_lines
             yield from _read(pictures_in(data, dataset).dataset)
-            for file in look_up(files) if data.format in _MAY_BE_EMPTY else ():
+            for file in look_up(files, data.access) if data.format in _MAY_BE_EMPTY else ():
                 yield from [] if file.size else [DataError(f"{file.path} is empty", path=file.path)]
             return
         except DataError as error:

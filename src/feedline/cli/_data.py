@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import feedline
-from feedline._readers.listing import expand
+from feedline._readers.listing import Listing
+from feedline._readers.parquet.logged_tables import refuse_logged_tables
+from feedline._storage.access import Access
 from feedline._storage.files import absolute
 from feedline.cli._formats import Format, format_by_name, kind_of_text
 from feedline.cli._terminal import UsageError, note, progress
@@ -33,12 +35,17 @@ class Data:
 
     @classmethod
     def at(cls, paths: Sequence[str], format: Format | None, options: Sequence[str] | None) -> Self:
+        given = dict(map(_option, options or ()))
         try:
-            files = list(map(os.fsdecode, expand(paths)))
+            access = Access(given.get("storage_options"))
+            listing = Listing(paths, access, documents="data" if format in (None, Format.FILES) else "no data")
+            files = listing.names()
+        except TypeError as error:
+            raise UsageError(str(error)) from error
         except FileNotFoundError as error:
             raise UsageError(f"there is no {error.filename}") from error
         if format is None:
-            format, chosen = _usual_format(paths, files)
+            format, chosen = _usual_format(paths, files, access)
             if format is Format.IMAGE_FOLDER and (len(paths) > 1 or not files[0].startswith(_as_folder(paths[0]))):
                 format = Format.FILES
             if len(chosen) < len(files) and format is not Format.IMAGE_FOLDER:
@@ -46,12 +53,17 @@ class Data:
                 note(f"Reading {len(chosen)} of {len(files)} files, as {format}. The others include {other}")
                 paths = chosen
             files = chosen
-        given = dict(map(_option, options or ()))
+        if format is Format.PARQUET:  # the reader may get a list of files, which it takes as they are
+            refuse_logged_tables(listing.searched, access)
         if format is Format.IDX and "labels" not in given:
             paths, given = _with_labels(files, given)
         if format in _ONE_PATH_ONLY and len(paths := files if format is Format.IMAGE_LIST else paths) > 1:
             raise UsageError(f"the format {format} takes one path at a time, such as {paths[0]}")
         return cls(format, paths, files, given)
+
+    @property
+    def access(self) -> Access:
+        return Access(self.options.get("storage_options"))
 
     def of_files(self, files: Sequence[str]) -> Self:
         return dataclasses.replace(self, paths=files, files=files)
@@ -75,7 +87,7 @@ def _as_folder(path: str) -> str:
     return absolute(path).rstrip("/") + "/"
 
 
-def _usual_format(paths: Sequence[str], files: Sequence[str]) -> tuple[Format, list[str]]:
+def _usual_format(paths: Sequence[str], files: Sequence[str], access: Access) -> tuple[Format, list[str]]:
     """Folders hold a README or a licence beside the data, and labels beside pictures, which so count thrice."""
     formats = list(map(format_by_name, files))
     counts = Counter(filter(None, formats))
@@ -87,7 +99,7 @@ def _usual_format(paths: Sequence[str], files: Sequence[str]) -> tuple[Format, l
         problem = f"has files of {' and '.join(leaders)}; name those to read" if leaders else "has no known ending"
         raise UsageError(f"{paths[0]} {problem}, or pass --format with one of: {', '.join(Format)}")
     chosen = [file for file, format in zip(files, formats, strict=True) if format is leaders[0]]
-    return kind_of_text(chosen[0]) if leaders[0] is Format.TEXT else leaders[0], chosen
+    return kind_of_text(chosen[0], access) if leaders[0] is Format.TEXT else leaders[0], chosen
 
 
 def _option(text: str) -> tuple[str, Any]:

@@ -4,7 +4,7 @@ import enum
 import os
 import re
 
-from feedline._readers.parquet.reader import MARKERS
+from feedline._storage.access import Access
 from feedline._storage.files import look_up, open_file
 from feedline.image._pillow import EXTENSIONS
 
@@ -39,7 +39,7 @@ _NAMES = {
     Format.TEXT: r"\.(txt|text)$",
     Format.CSV: r"\.(csv|tsv)$",
     Format.JSONL: r"\.(jsonl|ndjson|json)$",
-    Format.PARQUET: rf"\.(parquet|pq)$|^({'|'.join(MARKERS).lower()})$",
+    Format.PARQUET: r"\.(parquet|pq)$",
     Format.TFRECORD: r"\.(tfrecords?|tfrec|records?)$",
     Format.WEBDATASET: r"\.(tar|tgz)$",
 }
@@ -57,8 +57,8 @@ def format_by_name(path: str) -> Format | None:
     return next((format for format, pattern in _NAMES.items() if re.search(pattern, name)), None)
 
 
-def kind_of_text(path: str) -> Format:
-    (file,) = look_up([path])
+def kind_of_text(path: str, access: Access) -> Format:
+    (file,) = look_up([path], access)
     with open_file(file, _LOOKED_AT_BYTES) as source:
         start = source.read(_LOOKED_AT_BYTES).decode("utf-8-sig", "replace").lstrip().lower()
     return next((format for format, pattern in _FIRST_LINES.items() if re.match(pattern, start)), Format.TEXT)

@@ -13,6 +13,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from feedline._secrets import without_secrets
+
 # Control codes, what breaks or reverses a line, and the stand-ins for bytes of a file name that are not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_CELL = 60
@@ -32,7 +34,7 @@ def say(text: object) -> None:
 
 
 def note(text: object) -> None:
-    print(visible(text), file=sys.stderr, flush=True)
+    print(without_secrets(visible(text)), file=sys.stderr, flush=True)
 
 
 def say_json(value: Any) -> None:

@@ -13,6 +13,8 @@ from feedline._readers.cbf import CbfFile
 from feedline._readers.ctf import CtfFile, declared_streams
 from feedline._readers.listing import PathLike
 from feedline._readers.sequence_files import SequenceFiles, Stream
+from feedline._secrets import without_secrets
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute
 from feedline.cntk._streams import SetupError, StreamInformation
 from feedline.dataset import Dataset
@@ -31,7 +33,7 @@ class Deserializer:
     views: int = 1
 
     def __repr__(self) -> str:
-        return f"<deserializer of {self.name}>"
+        return f"<deserializer of {without_secrets(self.name)}>"
 
 
 def _info(stream: Stream, dtype: Any, defines_mb_size: bool) -> StreamInformation:
@@ -44,29 +46,31 @@ def _defines_size(definition: Any) -> bool:
     return isinstance(definition, Mapping) and bool(definition.get("defines_mb_size"))
 
 
-def CTFDeserializer(filename: PathLike, streams: Mapping[str, Any]) -> Deserializer:
+def CTFDeserializer(
+    filename: PathLike, streams: Mapping[str, Any], *, storage_options: StorageOptions = None
+) -> Deserializer:
     """Reads CNTK's text format."""
-    file = CtfFile(absolute(filename), declared_streams(streams))
+    file = CtfFile(absolute(filename), declared_streams(streams), Access(storage_options))
     infos = [_info(stream, np.float32, _defines_size(streams[stream.name])) for stream in file.streams]
     node = Dataset(SequenceFiles("read_ctf", [file]))._node
     return Deserializer(file.path, node, infos, file.keys, list(file.lengths), file.offsets[:-1] // _CTF_CHUNK_BYTES)
 
 
-def CBFDeserializer(filename: PathLike, streams: Mapping[str, Any] | None = None) -> Deserializer:
+def CBFDeserializer(
+    filename: PathLike, streams: Mapping[str, Any] | None = None, *, storage_options: StorageOptions = None
+) -> Deserializer:
     """Reads all streams of CNTK's binary format. `streams` renames some, and must agree with the file."""
-    file = CbfFile(absolute(filename))
+    file = CbfFile(absolute(filename), Access(storage_options))
     stored, names, streams = {stream.field: stream for stream in file.streams}, {}, streams or {}
     for name in streams:
         definition = streams[name]
-        field = definition.get("stream_alias") or name
+        field, path = definition.get("stream_alias") or name, without_secrets(file.path)
         if field not in stored or field in names:
-            raise SetupError(
-                f"{file.path} has the fields {list(stored)}, each for one stream; {name!r} asks for {field!r}"
-            )
+            raise SetupError(f"{path} has the fields {list(stored)}, each for one stream; {name!r} asks for {field!r}")
         stream, names[field] = stored[field], name
         if definition.get("dim", stream.dim) != stream.dim or (definition.get("is_sparse") and not stream.sparse):
             kind = "sparse" if stream.sparse else "dense"
-            raise SetupError(f"the field {field!r} of {file.path} is {kind} with shape {stream.dim}, unlike {name!r}")
+            raise SetupError(f"the field {field!r} of {path} is {kind} with shape {stream.dim}, unlike {name!r}")
     infos = [
         _info(
             stream._replace(name=names.get(field, field)),

@@ -21,8 +21,10 @@ from feedline._plan.sequences import Samples, Sequences
 from feedline._plan.source import BuiltInSource
 from feedline._readers.image_list import PathFinder, label_in, line_error, rows_of
 from feedline._readers.listing import PathLike
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import MAX_FILE_BYTES, absolute, read_whole, reopened
 from feedline._storage.folder import local_file
+from feedline._storage.signatures import START_BYTES, refuse_unless_text
 from feedline.cntk._deserializers import Deserializer
 from feedline.cntk._image_stream import ImageStream
 from feedline.cntk._streams import SetupError, StreamInformation
@@ -36,8 +38,11 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError
 class _Listing(BuiltInSource):
     """The streams of a list of pictures. Each line gives `views` records."""
 
-    def __init__(self, filename: PathLike, streams: Mapping[str, Any], grayscale: bool) -> None:
+    def __init__(
+        self, filename: PathLike, streams: Mapping[str, Any], grayscale: bool, options: StorageOptions
+    ) -> None:
         self.path = absolute(filename)
+        self._access = Access(options, home=self.path)
         names = {streams[name].get("stream_alias"): name for name in streams}
         if "image" not in names or len(names) < len(streams) or not set(names) <= {"image", "label"}:
             raise SetupError(
@@ -113,14 +118,14 @@ class _MapFile(_Listing):
         finder, paths = PathFinder(self.path), list[bytes]()
         self._archives: dict[str, zipfile.ZipFile] = {}
         self._members: dict[int, tuple[str, zipfile.ZipInfo]] = {}
-        for line, fields in rows_of(self.path):
+        for line, fields in rows_of(self.path, self._access):
             if not (2 if self._classes else 1) <= len(fields) <= 3:
                 problem = f"expected [key,] path and label with tabs between, found {chr(9).join(fields)[:200]!r}"
                 raise line_error(self.path, line, problem)
             key = fields.pop(0) if len(fields) == 3 else None
             paths.append(os.fsencode(self._locate(fields[0], len(paths), line, finder)))
             yield line, key, fields[-1]
-        self._paths = PathList(paths)
+        self._paths = PathList(paths, self._access)
 
     def _locate(self, path: str, entry: int, line: int, finder: PathFinder) -> str:
         for mark in _ARCHIVE_END.finditer(path):
@@ -143,7 +148,7 @@ class _MapFile(_Listing):
 
     def _bytes(self, entry: int) -> bytes:
         if entry not in self._members:
-            return read_whole(self._paths[entry], entry, self._name_record(entry * self.stream.views))
+            return read_whole(self._paths[entry], entry, self._name_record(entry * self.stream.views), self._access)
         archive, member = self._members[entry]
         if member.file_size > MAX_FILE_BYTES:
             raise self._unreadable(entry, f"its {member.file_size:,} bytes are over the limit of {MAX_FILE_BYTES:,}")
@@ -160,8 +165,9 @@ class _MapFile(_Listing):
 class _Base64File(_Listing):
     def _scan(self) -> Iterator[tuple[int, str | None, str | None]]:
         spans: list[Sequence[int]] = []
-        self._local = local_file(self.path)
+        self._local = local_file(self.path, self._access)
         with open(self._local.path, "rb") as file:
+            refuse_unless_text(file.peek(START_BYTES), self.path)
             for line, text in enumerate(iter(lambda: file.readline(MAX_FILE_BYTES), b""), 1):
                 content = text.rstrip()
                 *heads, data = content.removeprefix(codecs.BOM_UTF8).split(b"\t")
@@ -187,11 +193,15 @@ class _Base64File(_Listing):
         return Objects(pictures)
 
 
-def ImageDeserializer(filename: PathLike, streams: Mapping[str, Any], grayscale: bool = False) -> Deserializer:
+def ImageDeserializer(
+    filename: PathLike, streams: Mapping[str, Any], grayscale: bool = False, *, storage_options: StorageOptions = None
+) -> Deserializer:
     """Reads a map file of `[key TAB] path TAB label` lines. A label stream is optional; shape 0 ignores it."""
-    return _MapFile(filename, streams, grayscale).deserializer()
+    return _MapFile(filename, streams, grayscale, storage_options).deserializer()
 
 
-def Base64ImageDeserializer(filename: PathLike, streams: Mapping[str, Any], grayscale: bool = False) -> Deserializer:
+def Base64ImageDeserializer(
+    filename: PathLike, streams: Mapping[str, Any], grayscale: bool = False, *, storage_options: StorageOptions = None
+) -> Deserializer:
     """Reads a file of `[key TAB] label TAB base64` lines."""
-    return _Base64File(filename, streams, grayscale).deserializer()
+    return _Base64File(filename, streams, grayscale, storage_options).deserializer()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from feedline._plan.chunk import Chunk, Request
+from feedline._plan.chunk import Chunk, FetchLog, Request
 from feedline._plan.collate import Place
 from feedline._plan.columns import Column, Fields, Objects
 from feedline._plan.joining import Joined, count_within, starts_of
@@ -18,6 +18,7 @@ from feedline._plan.keys import Indices, Purpose, fold, fold_each
 from feedline._plan.node import ENDLESS, Extent, Unary
 from feedline._plan.sequences import Sequences
 from feedline._plan.workspace import Workspace
+from feedline._storage.faults import is_machine_fault
 from feedline.cntk._data import MinibatchData
 from feedline.cntk._schedule import IDLE, Entry, Schedule
 from feedline.cntk._streams import StreamInformation
@@ -28,7 +29,7 @@ from feedline.errors import DataError
 class Packed(NamedTuple):
     entry: Entry
     streams: list[MinibatchData]
-    errors: list[DataError]  # of the sequences that were left out
+    errors: list[tuple[DataError, int]]  # of the sequences that were left out, each with its record
 
 
 class _PackedColumn(Objects):
@@ -59,14 +60,14 @@ class Minibatches(Unary):
         entries = [self.schedule[index] for index in request.positions.tolist()]
         packed: list[Packed | None] = [*self._read([entry for entry in entries if entry], space)]
         packed += [None] * (len(entries) - len(packed))
-        return Chunk(_PackedColumn(packed), request.passes, np.zeros((len(request), 2), np.int64))
+        return Chunk(_PackedColumn(packed), request.passes, np.zeros((len(request), 3), np.int64))
 
     def _sequences(self, numbers: Indices, space: Workspace) -> Chunk | None:
         if not len(numbers):
             return None
         records, sweeps = self.timeline.records_of(numbers)
         passes = fold_each(fold(Purpose.EPOCH, self.seed), sweeps)
-        return self.upstream.fetch(Request(records, passes, np.zeros_like(passes), []), space)
+        return self.upstream.fetch(Request(records, passes, np.zeros_like(passes), FetchLog()), space)
 
     def _read(self, entries: Sequence[Entry], space: Workspace) -> list[Packed]:
         slots = [
@@ -80,8 +81,8 @@ class Minibatches(Unary):
                 packed.append(Packed(entry, self._pack(entry, numbers, part, space), []))
                 start += len(own)
             return packed
-        except DataError:
-            if not self.tolerant:
+        except DataError as error:
+            if not self.tolerant or is_machine_fault(error):
                 raise
         return [self._without_bad(entry, numbers.copy(), space) for entry, numbers in zip(entries, slots, strict=True)]
 
@@ -93,7 +94,9 @@ class Minibatches(Unary):
                 assert chunk is not None
                 chunk.settle(space)
             except DataError as error:
-                errors.append(error)
+                if is_machine_fault(error):
+                    raise
+                errors.append((error, int(self.timeline.records_of(numbers[row : row + 1])[0][0])))
                 numbers[row] = IDLE
         good = numbers[numbers != IDLE]
         return Packed(

@@ -138,8 +138,8 @@ class MinibatchSource(HasStreams):
         index, packed = next(running)
         self._schedule.forget(index)
         if packed is not None:
-            for error in packed.errors:
-                self._tally.report(error, "Skipped")
+            for error, record in packed.errors:
+                self._tally.report(error, record, "Skipped")
             self._place, self._ask, self._running = packed.entry.after, ask, running if repeated else None
         return packed
 

@@ -10,6 +10,8 @@ from feedline._plan.keys import Indices, Keys
 from feedline._plan.paths import PathList, Paths
 from feedline._plan.transform import Transform
 from feedline._plan.workspace import Workspace
+from feedline._secrets import without_secrets
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute, is_safe_in_data, is_url, resolved
 from feedline.errors import DataError
 from feedline.image._pictures import ImageTransform, Pictures
@@ -46,9 +48,10 @@ def decode(*, mode: str = "rgb", exif: bool = True, exact: bool = False) -> Tran
 
 
 class _Load(ImageTransform):
-    def __init__(self, root: str, decoding: Decoding) -> None:
-        super().__init__("load", f"root={root!r}, mode={decoding.mode!r}, exif={decoding.exif}, exact={decoding.exact}")
-        self._root, self._decoding = root, decoding
+    def __init__(self, root: str, decoding: Decoding, access: Access) -> None:
+        shown = f"root={without_secrets(root)!r}, mode={decoding.mode!r}, exif={decoding.exif}, exact={decoding.exact}"
+        super().__init__("load", shown)
+        self._root, self._decoding, self._access = root, decoding, access
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
         paths = []
@@ -62,7 +65,7 @@ class _Load(ImageTransform):
                 )
                 raise DataError(problem, path=space.path_of_sample(origin), record=int(origin[1]))
             paths.append(os.fsencode(self._located(name)))
-        return Pictures.encoded(Paths(PathList(paths), np.arange(len(paths))), origins, self._decoding)
+        return Pictures.encoded(Paths(PathList(paths, self._access), np.arange(len(paths))), origins, self._decoding)
 
     def _located(self, name: str) -> str:
         if is_url(name) or name.startswith("/"):
@@ -74,10 +77,16 @@ class _Load(ImageTransform):
 
 
 def load(
-    *, root: str | os.PathLike[str] | None = None, mode: str = "rgb", exif: bool = True, exact: bool = False
+    *,
+    root: str | os.PathLike[str] | None = None,
+    mode: str = "rgb",
+    exif: bool = True,
+    exact: bool = False,
+    storage_options: StorageOptions = None,
 ) -> Transform:
     """Turns a path or a URL into a picture, as `decode` does bytes.
 
     A relative path starts from `root`, or from the working directory at this call.
     """
-    return _Load(absolute(root or "."), decoding_of(mode=mode, exif=exif, exact=exact))
+    folder = absolute(root or ".")
+    return _Load(folder, decoding_of(mode=mode, exif=exif, exact=exact), Access(storage_options, home=folder))

@@ -10,6 +10,7 @@ from feedline._plan.columns import ArrayRows, Column, Objects
 from feedline._plan.keys import Indices, Keys
 from feedline._plan.paths import Paths
 from feedline._plan.workspace import Workspace
+from feedline._secrets import without_secrets
 from feedline._storage.files import MAX_FILE_BYTES, read_each, unreadable
 from feedline.errors import DataError
 from feedline.image import _pillow
@@ -97,7 +98,7 @@ class Job:
 
     def _name(self, row: int) -> str:
         name, path = self._space.name_sample(self._origins[row]), self._path(row)
-        return name if path is None or path in name else f"{path} ({name})"
+        return name if path is None or (path := without_secrets(path)) in name else f"{path} ({name})"
 
     def _decode_with_pillow(self, row: int) -> NDArray[np.uint8]:
         if isinstance(self._inputs, Objects):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline import _memory, _tree
+from feedline._budget import budget
 from feedline._plan.collate import Place
 from feedline._plan.columns import ArrayRows, Choice, Column, Fields, Objects
 from feedline._plan.keys import Indices, Keys
@@ -16,6 +17,8 @@ from feedline._plan.workspace import Workspace
 from feedline.image._job import Job
 from feedline.image._recipe import Decoding, Recipe, Size, Step
 from feedline.spec import TensorSpec
+
+_DECODED_AT_ONCE = 64
 
 
 class Pictures(Column):
@@ -68,7 +71,11 @@ class Pictures(Column):
         return list(job.run(None)), job.noted_sizes()
 
     def values(self, space: Workspace) -> list[Any]:
-        return list(self._run(space, None)) if len(self) else []
+        pictures = list[Any]()
+        for start in range(0, len(self), _DECODED_AT_ONCE):  # their sizes show only as they are decoded
+            pictures += self.take(slice(start, start + _DECODED_AT_ONCE))._run(space, None)
+            budget.spend(sum(picture.nbytes for picture in pictures[start:]))
+        return pictures
 
     def stack(self, space: Workspace, place: Place) -> Any:
         size, channels = self._known_shape()

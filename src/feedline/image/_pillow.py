@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
+from feedline._storage.signatures import LFS_PROBLEM, is_lfs_pointer
 from feedline.image._recipe import MAX_PIXELS, Decoding
 
 if TYPE_CHECKING:
@@ -19,11 +20,13 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000", "AVI
 EXTENSIONS = frozenset(
     b".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .ppm .pgm .pbm .pnm .jp2 .avif .heic .heif".split()
 )
+_JPEG, _JPEG_END, _PNG = b"\xff\xd8\xff", b"\xff\xd9", b"\x89PNG\r\n\x1a\n"
+_ORIENTING_TEXTS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
 _warned = threading.Lock()  # taken once, by whichever thread is first
 
 
 def warn_if_slow(data: bytes) -> None:
-    if not _native.HAS_JPEG and data.startswith(b"\xff\xd8\xff") and _warned.acquire(blocking=False):
+    if not _native.HAS_JPEG and data.startswith(_JPEG) and _warned.acquire(blocking=False):
         warnings.warn(
             "feedline was built without libjpeg-turbo, so Pillow decodes JPEG files, which is slower. Install "
             "libjpeg62-turbo-dev (Debian), libjpeg-turbo8-dev (Ubuntu), libjpeg-turbo-devel (Fedora) or jpeg-turbo "
@@ -35,10 +38,31 @@ def warn_if_slow(data: bytes) -> None:
 
 def decode(data: bytes, decoding: Decoding) -> NDArray[Any]:
     """Height, width, channels. Pillow raises many types of exception for a bad file."""
+    if not data or is_lfs_pointer(data):
+        raise ValueError(LFS_PROBLEM if data else "it is empty")
+    if data.startswith(_JPEG) and not data.endswith(_JPEG_END) and _native.jpeg_lacks_only_end(data, MAX_PIXELS):
+        data += _JPEG_END
+    try:
+        return _decoded(data, decoding)
+    except ValueError:
+        if not data.startswith(_PNG) or len(lean := _without_metadata(data)) == len(data):
+            raise
+    return _decoded(lean, decoding)
+
+
+def _without_metadata(png: bytes) -> bytes:
+    """Pillow refuses a colour profile or a text of over a megabyte. Only the notes on orientation are needed."""
+    kept, at = [_PNG], len(_PNG)
+    while at < len(png):
+        chunk = png[at : (at := at + 12 + int.from_bytes(png[at : at + 4]))]
+        if chunk[4:8] not in (b"iCCP", b"tEXt", b"zTXt", b"iTXt") or chunk[8:].startswith(_ORIENTING_TEXTS):
+            kept.append(chunk)
+    return b"".join(kept)
+
+
+def _decoded(data: bytes, decoding: Decoding) -> NDArray[Any]:
     from PIL import Image, ImageOps, UnidentifiedImageError
 
-    if not data:
-        raise ValueError("it is empty")
     Image.init()
     try:
         picture = Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])

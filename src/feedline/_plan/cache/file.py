@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import mmap
 import os
 import struct
 import time
@@ -15,6 +14,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from feedline import _native
+from feedline._plan.cache.drafts import draft_of
 from feedline._plan.cache.encoding import Decoder, Encoder, has_only_arrays
 from feedline._plan.chunk import Chunk
 from feedline._plan.columns import Column, Objects
@@ -32,7 +33,10 @@ _LOCK_POLL_SECONDS = 0.05
 
 
 class _Contents:
-    def __init__(self, memory: NDArray[np.uint8], table: Indices, about: dict[str, Any]) -> None:
+    def __init__(
+        self, memory: NDArray[np.uint8], table: Indices, about: dict[str, Any], status: os.stat_result
+    ) -> None:
+        self._status, self._trailer = status, memory[-_TRAILER.size :].tobytes()
         self.memory, self.table, self.identity, self.layouts = memory, table, about["identity"], about["layouts"]
         self.columns: Column | None = None
         if about["stride"] is not None:
@@ -48,7 +52,8 @@ class _Contents:
                     raise DataError(f"{path} is not a feedline cache and is left as it is; use another path", path=path)
                 if len(start) < _HEADER.size:
                     return None
-                memory = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+                status = os.fstat(file.fileno())
+                memory = _native.map_file(file.fileno(), status.st_size)
         except FileNotFoundError:
             return None
         if (version := _HEADER.unpack(start)[1]) != VERSION:
@@ -58,7 +63,16 @@ class _Contents:
         if not _HEADER.size <= table_at <= about_at < end or zlib.crc32(memory[table_at:end].data) != checksum:
             return None
         about = json.loads(memory[about_at:end].tobytes())
-        return cls(memory, memory[table_at:about_at].view("<i8").reshape(about["rows"], about["columns"]), about)
+        return cls(
+            memory, memory[table_at:about_at].view("<i8").reshape(about["rows"], about["columns"]), about, status
+        )
+
+    def is_overwritten(self, path: str) -> bool:
+        """Reading past the end of a mapped file kills the process. One that is removed or replaced stays as it was."""
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(now := os.stat(path), self._status):
+                return now.st_size != len(self.memory) or self.memory[-_TRAILER.size :].tobytes() != self._trailer
+        return False
 
 
 class FileStore:
@@ -82,14 +96,23 @@ class FileStore:
             self._contents = contents if contents and contents.identity == self._identity else None
         return self._contents is not None
 
+    def forget_if_overwritten(self) -> bool:
+        if overwritten := self._contents is not None and self._contents.is_overwritten(self.path):
+            self._contents = None
+        return overwritten
+
+    def _unchanged(self) -> _Contents:
+        if self._contents is None or self._contents.is_overwritten(self.path):
+            raise RuntimeError(f"the cache {self.path} was cut or written over while it was in use")
+        return self._contents
+
     def holds(self, positions: Indices) -> NDArray[np.bool_]:
         if self._contents is None:
             return np.zeros(len(positions), bool)
-        return self._contents.table[:, _LAYOUT][positions] > _ABSENT
+        return self._unchanged().table[:, _LAYOUT][positions] > _ABSENT
 
     def read(self, positions: Indices) -> Chunk:
-        contents = self._contents
-        assert contents is not None
+        contents = self._unchanged()
         rows = contents.table[positions]
         if contents.columns is not None:
             data = contents.columns.take(positions)
@@ -109,41 +132,16 @@ class FileStore:
     @contextlib.contextmanager
     def writer(self, identity: Callable[[], str], wait: Workspace | None) -> Iterator[_Writer | None]:
         """None if another process is writing the file and `wait` is None, or has finished it in the meantime."""
-        partial = self.path + ".partial"
-        with _naming_cache(self.path):
-            os.makedirs(os.path.dirname(self.path), exist_ok=True)
-            while (file := _claim(partial)) is None and wait is not None and not self.load(identity):
-                wait.check()
-                time.sleep(_LOCK_POLL_SECONDS)
-        if file is None:
-            yield None
-            return
-        writer = _Writer(file, partial, self.path, self._identity or identity())
-        try:
-            yield None if self.load(identity) else writer
-        finally:
-            if not writer.published:
-                os.unlink(partial)
-            with contextlib.suppress(OSError):  # on a full disk, closing tries the failed write again
-                file.close()
+        with contextlib.ExitStack() as held:
+            with _naming_cache(self.path):
+                while (draft := draft_of(self.path, held)) is None and wait and not self.load(identity):
+                    wait.check()
+                    time.sleep(_LOCK_POLL_SECONDS)
+            if draft is None or self.load(identity):
+                yield None
+            else:
+                yield _Writer(draft, self.path, self._identity or identity(), lambda: self.load(identity))
         self.load(identity)
-
-
-def _claim(partial: str) -> BinaryIO | None:
-    """The file, locked and emptied. The lock dies with its holder, so a killed writer blocks nobody."""
-    import fcntl
-
-    file = open(os.open(partial, os.O_WRONLY | os.O_CREAT, 0o666), "wb")  # noqa: SIM115
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # The last holder may have published or removed the file between our open and our lock.
-        if os.path.samestat(os.fstat(file.fileno()), os.stat(partial)):
-            file.truncate()
-            return file
-    except (BlockingIOError, FileNotFoundError):
-        pass
-    file.close()
-    return None
 
 
 @contextlib.contextmanager
@@ -156,13 +154,12 @@ def _naming_cache(path: str) -> Iterator[None]:
 
 
 class _Writer:
-    def __init__(self, file: BinaryIO, partial: str, path: str, identity: str) -> None:
-        self._file, self._partial, self._path, self._identity = file, partial, path, identity
+    def __init__(self, file: BinaryIO, path: str, identity: str, is_filled: Callable[[], bool]) -> None:
+        self._file, self._path, self._identity, self._is_filled = file, path, identity, is_filled
         self._layouts: dict[str, int] = {}
         self._tables: list[tuple[Indices, Indices]] = []
         self._shapes: set[tuple[int, ...]] = set()
         self._end = _HEADER.size
-        self.published = False
         file.write(_HEADER.pack(_MAGIC, VERSION))
 
     def add(self, positions: Indices, chunk: Chunk) -> None:
@@ -207,5 +204,5 @@ class _Writer:
             self._file.write(index + _TRAILER.pack(self._end, self._end + table.nbytes, zlib.crc32(index)))
             self._file.flush()
             os.fsync(self._file.fileno())
-            os.replace(self._partial, self._path)
-        self.published = True
+            if not self._is_filled():  # by another host, which would lose its mapping on a network file system
+                os.replace(self._file.name, self._path)

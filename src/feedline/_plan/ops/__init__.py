@@ -2,7 +2,7 @@
 
 from feedline._plan.ops.batch import Batch
 from feedline._plan.ops.cache import cache_node
-from feedline._plan.ops.concat import Concat
+from feedline._plan.ops.concat import concat_node
 from feedline._plan.ops.enumerate import Enumerate
 from feedline._plan.ops.filter import Filter
 from feedline._plan.ops.flat_map import FlatMap, Unbatch
@@ -20,7 +20,7 @@ from feedline._plan.ops.shard import Shard
 from feedline._plan.ops.shuffle import Shuffle
 from feedline._plan.ops.skip import Skip
 from feedline._plan.ops.skip_errors import skip_errors_node
-from feedline._plan.ops.split import borders_of, check_splittable, split_plainly, split_stratified
+from feedline._plan.ops.split import Cuts, borders_of, check_splittable, split_plainly, split_stratified
 from feedline._plan.ops.take import Take
 from feedline._plan.ops.to import check_follows, to_node
 from feedline._plan.ops.zip import Zip
@@ -28,7 +28,7 @@ from feedline._plan.ops.zip import Zip
 __all__ = [
     "AsTuple",
     "Batch",
-    "Concat",
+    "Cuts",
     "Enumerate",
     "Filter",
     "FlatMap",
@@ -54,6 +54,7 @@ __all__ = [
     "chain_maps",
     "check_follows",
     "check_splittable",
+    "concat_node",
     "mix_node",
     "pack_node",
     "padded_batch_node",

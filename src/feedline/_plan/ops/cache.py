@@ -63,24 +63,27 @@ class Cache(Unary):
         return self.version
 
     def _identity(self) -> str:
-        entries = [entry for node in self.walk() if (entry := node.content_entry()) is not None]
+        entries = [entry for entry in self.content_entries() if entry is not None]
         return digest(json.dumps(entries, sort_keys=True))
 
     @property
     def _origin(self) -> Indices:
-        return np.array([self.first_source, 0])
+        return np.array([self.first_source, 0])  # which part of a record a row is, is not stored
 
     def _stored(self, chunk: Chunk, space: Workspace) -> Chunk:
         values = Objects(chunk.data.values(space), lent=True)
-        return Chunk(values, chunk.keys, chunk.origins - self._origin, chunk.marks)
+        return Chunk(values, chunk.keys, chunk.origins[:, :2] - self._origin, chunk.marks)
 
-    def _served(self, chunk: Chunk, lineage: Keys | int, space: Workspace) -> Chunk:
+    def _served(self, chunk: Chunk, lineage: Keys | int, parts: Indices, space: Workspace) -> Chunk:
         data = chunk.data
         if self.batch_levels:
             data = Objects([as_batch(batch, space) for batch in data.values(space)])
-        return Chunk(data, chunk.keys + np.asarray(lineage, np.uint64), chunk.origins + self._origin, chunk.marks)
+        origins = np.column_stack([chunk.origins + self._origin, parts])
+        return Chunk(data, chunk.keys + np.asarray(lineage, np.uint64), origins, chunk.marks)
 
     def prepare(self, run: Run) -> None:
+        if isinstance(self.store, FileStore) and self.store.forget_if_overwritten():
+            run.replan()
         if self.store.load(self._identity):
             return
         self.upstream.prepare(run)
@@ -107,7 +110,7 @@ class Cache(Unary):
         pieces = []
         if not held.all():
             rows = np.flatnonzero(~held)
-            bare = dataclasses.replace(Lineage().request(request.positions[rows]), replacements=request.replacements)
+            bare = Lineage().request(request.positions[rows], request.log)
             fresh = self._stored(self.upstream.fetch(bare, space), space)
             if isinstance(self.store, MemoryStore):
                 self.store.add(bare.positions, fresh)
@@ -115,7 +118,9 @@ class Cache(Unary):
         if held.any():
             rows = np.flatnonzero(held)
             pieces.append((self.store.read(request.positions[rows]), rows))
-        return self._served(scatter_chunks(pieces), request.passes + request.salts, space)
+        chunk = self._served(scatter_chunks(pieces), request.passes + request.salts, 0 * request.positions, space)
+        request.log.origins.append(chunk.origins)
+        return chunk
 
     @property
     def stream_width(self) -> int:
@@ -127,7 +132,8 @@ class Cache(Unary):
         offset = (lineage.pass_ + lineage.salt) % 2**64
         for item in items:
             if isinstance(item, Chunk):
-                item = self._served(item, offset, run.space).marked(item.cursors, np.arange(row, row + len(item)))
+                rows = np.arange(row, row + len(item))
+                item = self._served(item, offset, rows + 1, run.space).marked(item.cursors, rows)
                 row += len(item)
             yield item
 

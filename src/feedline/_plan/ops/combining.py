@@ -30,12 +30,20 @@ class Combining(Node):
         filled = [branch for branch in self.branches if not branch.indexed or branch.extent.length]
         return specs.common_spec(branch.spec(probe) for branch in filled or self.branches)
 
+    def order_entry_over(self, inputs: list[Any]) -> dict[str, Any]:
+        return {**(self.order_entry() or {}), "inputs": inputs}
+
     def salt(self, branch: int) -> int:
         return fold(Purpose.BRANCH, self._depth, branch)
 
+    @property
+    def calls(self) -> int:
+        """How many calls of `zip`, `concat` or `mix` the node stands for."""
+        return 1
+
     @cached_property
     def _depth(self) -> int:
-        return sum(isinstance(node, Combining) for node in self.walk())
+        return combining_calls(self)
 
     def combined_extent(self, combine: Callable[[Sequence[int]], int]) -> Extent:
         extents = [branch.extent for branch in self.branches]
@@ -54,3 +62,7 @@ class Combining(Node):
     def open_branch(self, branch: int, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
         items = run.stream(self.branches[branch], lineage.plus(salt=self.salt(branch)), cursor)
         return (item for item in items if not isinstance(item, Uneven))  # it says nothing about the whole
+
+
+def combining_calls(root: Node) -> int:
+    return sum(node.calls for node in root.walk() if isinstance(node, Combining))

@@ -27,4 +27,4 @@ class Filter(Recounting, Stage):
         chunk = chunk.settle(space)
         values = chunk.data.values(space)
         kept = call_each(lambda value: bool(self.predicate(value)), values, chunk.origins, self, space)
-        return chunk.take(np.flatnonzero(kept))
+        return chunk.kept(np.flatnonzero(kept))

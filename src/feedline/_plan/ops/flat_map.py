@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from feedline._plan import specs
-from feedline._plan.chunk import Chunk
+from feedline._plan.chunk import Chunk, origins_of_parts
 from feedline._plan.columns import Column, Objects, as_column, private_copy
 from feedline._plan.joining import count_within, join
 from feedline._plan.keys import child_keys
@@ -33,13 +33,15 @@ class Expanding(Recounting, Stage):
         )
         sizes = [len(family) for family in families]
         parents, numbers = np.repeat(np.arange(len(chunk)), sizes), count_within(sizes)
-        children = Chunk(join(families), child_keys(chunk.keys[parents], numbers), chunk.origins[parents])
+        origins = origins_of_parts(chunk.origins[parents], numbers)
+        children = Chunk(join(families), child_keys(chunk.keys[parents], numbers), origins)
         return children.marked(chunk.cursors[parents], numbers)
 
 
 @dataclass(frozen=True, eq=False)
 class FlatMap(Expanding):
     name = "flat_map"
+    ends_task = True
     function: Callable[[Any], Iterable[Any]]
 
     def label(self) -> str:

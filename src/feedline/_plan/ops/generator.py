@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from feedline._plan.chunk import Chunk, Lineage
-from feedline._plan.columns import Objects, private_copy
+from feedline._plan.columns import Objects, bytes_in, private_copy
 from feedline._plan.node import Binder, Node
 from feedline._plan.source import origins_of, record_keys
 from feedline._plan.stage import function_name
 from feedline._plan.stream import ConsumerOnly, Cursor, Failure, Item, Run
 from feedline.errors import StateError
+
+_CHUNK_BYTES = 1 << 22
 
 
 class IteratorFactory(ConsumerOnly):
@@ -62,7 +64,7 @@ class FromGenerator(Node):
 
     def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
         start = cursor[0] if cursor else 0
-        count, values = 0, []
+        count, values, grain = 0, [], 1
         iterator = self.factory.iterator()
         try:
             for value in iterator:
@@ -70,7 +72,9 @@ class FromGenerator(Node):
                 count += 1
                 if count > start:
                     values.append(private_copy(value, run.space))  # a generator may fill one buffer again and again
-                    if len(values) == run.grain:
+                    if len(values) == 1 and run.grain > 1:
+                        grain = min(run.grain, _CHUNK_BYTES // max(bytes_in(value), 1))
+                    if len(values) >= grain:
                         yield self._chunk(values, count, lineage)
                         values = []
             if cursor and count <= start:

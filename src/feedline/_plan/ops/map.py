@@ -12,7 +12,7 @@ from feedline import _checks, _memory, _tree
 from feedline._plan.chunk import Chunk
 from feedline._plan.collate import Place
 from feedline._plan.columns import Choice, Column, Fields, Objects, as_column
-from feedline._plan.joining import edit_by_layout, fields_of
+from feedline._plan.joining import edit_naming, fields_of
 from feedline._plan.keys import Indices, Keys, child_keys
 from feedline._plan.node import Node
 from feedline._plan.stage import OneToOne, call_each, function_name
@@ -44,7 +44,7 @@ class FieldMap(OneToOne):
             source = source if target == field else source.lend()
             return fields.with_field(target, self.change(source, chunk.keys[rows], chunk.origins[rows], space))
 
-        return chunk.holding(edit_by_layout(chunk.data, edit))
+        return chunk.holding(edit_naming(chunk.data, edit, Place.of(chunk.origins, space)))
 
     def _label(self, subject: str, **more: Any) -> str:
         named = {**more, "field": self.field, "into": self.into}

@@ -1,6 +1,9 @@
 """`mix`: blocks with a fixed quota for each dataset, shuffled within."""
 
+from __future__ import annotations
+
 import bisect
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline._budget import TASK_BYTES
 from feedline._plan.chunk import Chunk, Lineage, Request, scatter_chunks
 from feedline._plan.joining import count_within
 from feedline._plan.keys import Indices, Purpose, fold
@@ -22,6 +26,34 @@ from feedline._plan.workspace import Workspace
 
 _BLOCK = 256  # changing this changes orders
 _LARGEST_DENOMINATOR = 10**12
+_SHARE_BITS = 128
+
+
+class _Shares:
+    """Exact, and read as people mean them: 0.3 is three tenths."""
+
+    def __init__(self, weights: Sequence[float]) -> None:
+        self._weights, most = weights, max(weights)
+        self.ratios = [Fraction(weight / most).limit_denominator(_LARGEST_DENOMINATOR) for weight in weights]
+        self._total = total = sum(self.ratios, Fraction())
+        # The total of many has thousands of digits, so each share is kept rounded down, to less than 3 in its last bit.
+        unit = (total.denominator << _SHARE_BITS) // total.numerator
+        self._rounded = [unit * ratio.numerator // ratio.denominator for ratio in self.ratios]
+        self.of = functools.lru_cache(32)(self._of)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shares, (self._weights,)
+
+    def _of(self, count: int) -> list[int]:
+        """Each share of `count`, rounded down."""
+        parts = [count * share >> _SHARE_BITS for share in self._rounded]
+        for number, share in enumerate(self._rounded):
+            if count * (share + 3) >> _SHARE_BITS != parts[number]:
+                parts[number] = count * self.ratios[number] // self._total
+        return parts
+
+
+_shares_of = functools.lru_cache(16)(_Shares)
 
 
 def mix_node(branches: Sequence[Node], weights: Sequence[float], seed: int, stop: str) -> Node:
@@ -52,21 +84,17 @@ class Mix(Combining):
         return any(drawn) if self.stop == "all" else all(drawn)
 
     @cached_property
-    def _shares(self) -> list[Fraction]:
-        """Exact, and read as people mean them: 0.3 is three tenths."""
-        shares = [
-            Fraction(weight / max(self.weights)).limit_denominator(_LARGEST_DENOMINATOR) for weight in self.weights
-        ]
-        return [share / sum(shares) for share in shares]
+    def _shares(self) -> _Shares:
+        return _shares_of(self.weights)
 
     def _totals_for(self, lengths: Sequence[int]) -> list[int]:
         if self.stop == "all":
             return list(lengths)
-        pairs = list(zip(lengths, self._shares, strict=True))
+        pairs = list(zip(lengths, self._shares.ratios, strict=True))
         if self.stop == "never":
-            return [ENDLESS if length and share else 0 for length, share in pairs]
-        reach = min(length / share for length, share in pairs if share)
-        return [math.floor(reach * share) for share in self._shares]
+            return [ENDLESS if length and ratio else 0 for length, ratio in pairs]
+        reach = min(length / ratio for length, ratio in pairs if ratio)
+        return [math.floor(reach * ratio) for _, ratio in pairs]
 
     @cached_property
     def _totals(self) -> list[int]:
@@ -80,8 +108,7 @@ class Mix(Combining):
         return self.combined_extent(lambda lengths: min(sum(self._totals_for(lengths)), ENDLESS))
 
     def _drawn_before(self, block: int) -> list[int]:
-        pairs = zip(self._totals, self._shares, strict=True)
-        return [min(total, block * _BLOCK * share.numerator // share.denominator) for total, share in pairs]
+        return list(map(min, self._totals, self._shares.of(block * _BLOCK)))
 
     def _schedule(self, block: int, pass_: int) -> tuple[Indices, Indices]:
         """For each place in a block: the branch, and the position within that branch."""
@@ -130,7 +157,7 @@ class Mix(Combining):
         start = 0
         for number, branch in enumerate(self.branches):
             anchor = cursor[start + 1 : start + 1 + branch.cursor_width] if cursor else None
-            alive = self._shares[number] and (not cursor or cursor[start])
+            alive = self._shares.ratios[number] and (not cursor or cursor[start])
             yield Reader(self.open_branch(number, run, lineage.plus(salt=self._salt), anchor) if alive else iter(()))
             start += 1 + branch.cursor_width
 
@@ -139,26 +166,33 @@ class Mix(Combining):
         block, first = cursor[-2:] if cursor else (0, 0)
         while True:
             run.space.check()
-            owners, _ = self._schedule(block, lineage.pass_)
             anchor: list[int] = []
-            served, end = np.zeros(len(owners), bool), len(owners)
-            pieces = []
-            for number, (reader, branch) in enumerate(zip(readers, self.branches, strict=True)):
-                places = np.flatnonzero(owners == number)
-                yield from reader.fill(len(places) + 1)
+            for reader, branch in zip(readers, self.branches, strict=True):
+                yield from reader.fill(1)
                 anchor += (
                     [1, *reader.first().cursors[0].tolist()] if reader.available else [0] * (1 + branch.cursor_width)
                 )
-                count = min(len(places), reader.available)
-                if self.stop == "first" and count < len(places):
-                    end = min(end, int(places[count]))
-                if count:
-                    pieces.append((reader.read(count).marked(0), places[:count]))
-                    served[places[:count]] = True
-            places = np.flatnonzero(served)
-            rows = np.flatnonzero((places >= first) & (places < end))
-            if len(rows):
-                yield scatter_chunks(pieces).take(rows).marked(*anchor, block, places[rows])
-            if end < len(owners) or not any(reader.available for reader in readers):
+            if not any(reader.available for reader in readers):
                 return
+            owners, place = self._schedule(block, lineage.pass_)[0], 0
+            while place < len(owners):
+                yield from readers[owners[place]].fill(1)
+                if self.stop == "first" and not readers[owners[place]].available:
+                    return
+                pieces, count = self._next_rows(readers, owners[place:])
+                places = place + np.sort(np.concatenate([rows for _, rows in pieces])) if pieces else owners[:0]
+                if len(rows := np.flatnonzero(places >= first)):
+                    yield scatter_chunks(pieces).take(rows).marked(np.tile(anchor, (len(rows), 1)), block, places[rows])
+                place += count
             block, first = block + 1, 0
+
+    def _next_rows(self, readers: Sequence[Reader], owners: Indices) -> tuple[list[tuple[Chunk, Indices]], int]:
+        """For as many of these places as a task's bytes allow, and that number: each branch's rows and their places."""
+        wanted = [(readers[owner], np.arange(len(owners))[places]) for owner, places in groups(owners)]
+        count = len(owners)
+        for reader, places in wanted:
+            reader.read_ahead(len(places), TASK_BYTES // len(wanted))
+            if reader.available < len(places) and (self.stop == "first" or not reader.ended):
+                count = min(count, int(places[reader.available]))
+        served = [(reader, places[places < count][: reader.available]) for reader, places in wanted]
+        return [(reader.read(len(places)).marked(0), places) for reader, places in served if len(places)], count

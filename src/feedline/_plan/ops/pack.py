@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _checks
-from feedline._plan.chunk import Chunk, Lineage, join_chunks
-from feedline._plan.collate import Place
+from feedline._plan.chunk import Chunk, Lineage, join_chunks, origins_of_parts
+from feedline._plan.collate import Place, common_dtype
 from feedline._plan.columns import ArrayRows, Fields
 from feedline._plan.joining import edit_by_layout, fields_of, starts_of
 from feedline._plan.keys import Indices, child_keys
@@ -87,7 +87,7 @@ class Pack(Recounting):
             yield self._tokens(chunk, space)
         except Exception as error:
             if len(chunk) == 1:
-                yield Failure(error)
+                yield Failure.of(error, [chunk.origins])
             for row in range(len(chunk) if len(chunk) > 1 else 0):
                 yield from self._isolated(chunk.take(slice(row, row + 1)), space)
 
@@ -133,12 +133,17 @@ class Pack(Recounting):
             columns[name] = ArrayRows(flat.reshape(rows, self.length, *flat.shape[1:]), settled=True)
         owners = np.searchsorted(starts, places[:: self.length], "right") - 1
         first, offsets = tokens.sequences.take(owners), places[:: self.length] - starts[owners]
-        chunk = Chunk(Fields(dict, columns, rows), child_keys(first.keys, offsets), first.origins)
+        chunk = Chunk(
+            Fields(dict, columns, rows), child_keys(first.keys, offsets), origins_of_parts(first.origins, offsets)
+        )
         return chunk.marked(first.cursors, offsets)
 
 
 def _joined(parts: list[_Tokens]) -> _Tokens:
-    fields = [np.concatenate(flats) for flats in zip(*(part.fields for part in parts), strict=True)]
+    by_field = list(zip(*(part.fields for part in parts), strict=True))
+    for flats in by_field:
+        common_dtype(flats, Place(lambda _: "a sequence that is packed beside one of floats"))
+    fields = list(map(np.concatenate, by_field))
     return _Tokens(join_chunks([p.sequences for p in parts]), np.concatenate([p.lengths for p in parts]), fields)
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedline._plan.chunk import Chunk
+from feedline._plan.collate import Place
 from feedline._plan.columns import Column, Fields, Objects
-from feedline._plan.joining import edit_by_layout, fields_of
+from feedline._plan.joining import edit_naming, fields_of
 from feedline._plan.node import Probe
 from feedline._plan.stage import OneToOne
 from feedline._plan.workspace import Workspace
@@ -21,14 +22,15 @@ class Reshape(OneToOne):
     def reshape(self, fields: Fields) -> Column:
         raise NotImplementedError
 
-    def _reshaped(self, column: Column) -> Column:
-        return edit_by_layout(column, lambda part, _: self.reshape(fields_of(part, self.name)))
+    def _reshaped(self, column: Column, place: Place) -> Column:
+        return edit_naming(column, lambda part, _: self.reshape(fields_of(part, self.name)), place)
 
     def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
-        return chunk.holding(self._reshaped(chunk.data))
+        return chunk.holding(self._reshaped(chunk.data, Place.of(chunk.origins, space)))
 
     def spec(self, probe: Probe) -> Any:
-        return self._reshaped(Objects([self.upstream.spec(probe)])).values(probe.space)[0]
+        specs = Objects([self.upstream.spec(probe)])
+        return self._reshaped(specs, Place(lambda _: "the first elements")).values(probe.space)[0]
 
 
 @dataclass(frozen=True, eq=False)

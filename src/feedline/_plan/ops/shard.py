@@ -87,7 +87,7 @@ class Shard(Reorder):
             if reader.available < ranks:
                 break
             rounds = reader.read(reader.available // ranks * ranks)
-            yield rounds.take(np.arange(index, len(rounds), ranks)).marked(rounds.cursors[::ranks])
+            yield rounds.kept(np.arange(index, len(rounds), ranks)).marked(rounds.cursors[::ranks])
         if left := reader.available:
             if self.even:
                 problem = f"the stream ends with {left} elements for {ranks} ranks, so their steps differ. {WAYS_OUT}"

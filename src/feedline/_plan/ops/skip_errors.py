@@ -1,17 +1,18 @@
 """`skip_errors`: drops bad samples, or puts others in their place."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from feedline._plan.chunk import Chunk, Lineage, Replacement, Request, join_chunks
+from feedline._plan.chunk import Chunk, Lineage, Replacement, Request, join_chunks, sample_of
 from feedline._plan.node import Node, Probe, Unary, require_indexed
 from feedline._plan.stage import OneToOne, Recounting
 from feedline._plan.stream import Cursor, Failure, Item, Run
 from feedline._plan.workspace import Workspace
-from feedline._storage.waiting import UnreachableError
+from feedline._secrets import without_secrets
+from feedline._storage.faults import is_machine_fault
 from feedline.errors import DataError
 
 _log = logging.getLogger("feedline")
@@ -31,15 +32,17 @@ class Tally:
 
     def __init__(self, limit: int, owner: str = "skip_errors") -> None:
         self._limit, self._owner = limit, owner
-        self._seen: set[str] = set()
+        self._seen: set[Hashable] = set()
 
-    def report(self, error: BaseException, action: str) -> None:
+    def report(self, error: BaseException, sample: Hashable, action: str) -> None:
+        sample = object() if sample is None else sample
         text = "; ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
-        if text not in self._seen and len(self._seen) == self._limit:
+        text = without_secrets(text)
+        if sample not in self._seen and len(self._seen) == self._limit:
             path, record = (error.path, error.record) if isinstance(error, DataError) else (None, None)
             problem = f"there are more bad samples than the limit of {self._limit} that {self._owner} sets"
             raise DataError(f"{problem}. The last was {text}", path=path, record=record) from error
-        self._seen.add(text)
+        self._seen.add(sample)
         _log.warning("%s a bad sample (%d of at most %d): %s", action, len(self._seen), self._limit, text)
 
 
@@ -61,7 +64,7 @@ class DropErrors(Recounting):
     def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
         for item in run.stream(self.upstream, lineage, cursor):
             if isinstance(item, Failure) and not item.fatal:
-                self._tally.report(item.error, "Skipped")
+                self._tally.report(item.error, item.sample, "Skipped")
             else:
                 yield item
 
@@ -85,26 +88,27 @@ class ReplaceErrors(OneToOne):
         return chunk.settle(space)
 
     def fetch(self, request: Request, space: Workspace) -> Chunk:
-        reported = len(request.replacements)
+        log = request.log
+        reported, asked = len(log.replacements), len(log.origins)
         try:
             return super().fetch(request, space)
-        except UnreachableError:
-            raise
         except Exception as error:
-            del request.replacements[reported:]
+            if is_machine_fault(error):
+                raise
+            del log.replacements[reported:]
             if len(request) == 1:
-                return self._replace(request, error, space)
+                return self._replace(request, error, sample_of(error, log.origins[asked:]), space)
         return join_chunks([self.fetch(request.take(slice(row, row + 1)), space) for row in range(len(request))])
 
-    def _replace(self, request: Request, error: Exception, space: Workspace) -> Chunk:
+    def _replace(self, request: Request, error: Exception, sample: Hashable, space: Workspace) -> Chunk:
         for attempt in range(_SUBSTITUTE_ATTEMPTS):
             try:
                 chunk = self.substitute(request, attempt, space)
-            except UnreachableError:
-                raise
-            except Exception:
+            except Exception as other:
+                if is_machine_fault(other):
+                    raise
                 continue
-            request.replacements.append(Replacement(error, self.ordinal, self.limit))
+            request.log.replacements.append(Replacement(error, sample, self.ordinal, self.limit))
             return chunk
         error.add_note(f"skip_errors found no good sample to put in its place in {_SUBSTITUTE_ATTEMPTS} tries")
         raise error

@@ -1,6 +1,8 @@
 """`split`: disjoint parts that stay the same in every epoch."""
 
 import itertools
+import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +17,7 @@ from feedline._plan.keys import Indices, Purpose, fold
 from feedline._plan.node import Extent, Node, Reorder, require_indexed
 from feedline._plan.ops.select import Select
 from feedline._plan.permutation import Permutations, shuffled_range
+from feedline._plan.stage import Stage
 
 _REFUSED_AFTER = ("repeat", "sample", "shard", "mix")
 
@@ -54,6 +57,27 @@ def check_splittable(node: Node) -> None:
             raise ValueError(
                 f"split cannot follow {above.name}: its parts would overlap or change between epochs. "
                 f"Split first, then {above.name} the parts"
+            )
+
+
+class Cuts:
+    """The takes and skips of one dataset. A pair of them looks like a split, which it is only of a fixed order."""
+
+    def __init__(self) -> None:
+        self._fewest_taken, self._most_skipped, self._paired = math.inf, 0, False
+
+    def note(self, node: Node, taken: int = 0, skipped: int = 0) -> None:
+        self._fewest_taken = min(self._fewest_taken, taken if taken > 0 else math.inf)
+        self._most_skipped = max(self._most_skipped, skipped)
+        if self._paired or self._fewest_taken > self._most_skipped:
+            return
+        self._paired = True
+        varying = (above for above in node.walk() if above.varies and not isinstance(above, Stage))
+        if cause := next(varying, None):
+            warnings.warn(
+                f"take and skip of one dataset are no split here: {cause.name} gives another order in each epoch, so "
+                "samples move between the two. Use split() before it, or shuffle(reshuffle_each_iteration=False)",
+                stacklevel=3,
             )
 
 

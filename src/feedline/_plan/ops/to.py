@@ -50,5 +50,5 @@ def target_of(root: Node) -> Target | None:
 
 
 def check_follows(node: Node) -> None:
-    if node.name not in _MAY_FOLLOW and any(isinstance(above, To) for one in node.inputs for above in one.walk()):
+    if node.name not in _MAY_FOLLOW and any(map(target_of, node.arguments)):
         raise ValueError(f"only prefetch and take may follow to(), so put {node.name} before it")

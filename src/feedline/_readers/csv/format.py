@@ -15,11 +15,14 @@ from feedline._memory import Bytes
 from feedline._plan.columns import ArrayRows, Column, Fields, Objects
 from feedline._plan.keys import Indices
 from feedline._readers.csv import types
-from feedline._readers.csv.header import QUOTE_PROBLEMS, Dialect, find_header, quote_mode
+from feedline._readers.csv.header import QUOTE_PROBLEMS, Dialect, find_header
+from feedline._readers.csv.rows import Rows, headers_among, quote_mode, rows_in
 from feedline._readers.records.format import Block, MalformedError, Records, Split
 from feedline._readers.records.lines import Lines
-from feedline._readers.tables import TEXT, Wanted, advice
-from feedline._storage.indexes import Notes
+from feedline._readers.tables import TEXT, Wanted, advice, warn_of
+from feedline._storage.indexes import Index, Notes
+
+_LATE_HEADER = "the header comes again; skip_errors() leaves it out, as does reading the files unpacked"
 
 
 def _padded(words: list[str]) -> list[str]:
@@ -37,6 +40,11 @@ def _names(dialect: Dialect) -> list[str]:
     return [name or f"column_{number}" for number, name in enumerate(dialect.names, 1)]
 
 
+def _named_width(names: Sequence[str]) -> int:
+    """A row may lack the cells after the last name."""
+    return max((number for number, name in enumerate(names, 1) if name), default=len(names))
+
+
 class Csv(Lines):
     name = "read_csv"
 
@@ -48,11 +56,14 @@ class Csv(Lines):
         decimal: str | None,
         header: int | Sequence[str] | None,
         quoting: bool | None,
+        skip_empty_rows: bool | None,
     ) -> None:
         super().__init__(encoding)
         if self.encoding != "utf-8" and len(bytes(range(256)).decode(self.encoding, "replace")) < 256:
             self.copied_from, self.encoding = self.encoding, "utf-8"  # a character's second byte may be a delimiter
-        self._quoting = quoting
+        self._quoting, self._skip_empty_rows = quoting, skip_empty_rows
+        self._drops_headers = True  # a stream does so only if its checkpoints can say that
+        self._has_spaced_quotes = False
         self._guessed: list[str] = []
         self._wanted, self._delimiter, self._decimal, self._header = wanted, delimiter, decimal, header
         self._dtypes: dict[str, np.dtype[Any]] = {}
@@ -60,10 +71,33 @@ class Csv(Lines):
         self._marks: dict[str, str] = {}  # by delimiter
 
     def options(self) -> list[Any]:
-        return [self.encoding, self._delimiter, self._header, self._quoting]
+        return [self.encoding, self._delimiter, self._header, self._quoting, *self._keeping()]
+
+    def _keeping(self) -> list[str]:
+        return ["empty rows"] if self._skip_empty_rows is False else []
 
     def schema(self) -> Any:
-        return self._dtypes, self._marks
+        return self._dtypes, self._marks, *["spaced quotes"] * self._has_spaced_quotes
+
+    def parameters(self) -> dict[str, Any]:
+        found = {"without": "repeated headers"} if self._drops_headers else {}
+        return found | ({"with": "empty rows"} if self._keeping() else {})
+
+    def holds_still(self, index: Index, start: bytes) -> bool:
+        notes: Notes = {}
+        try:
+            self.split(np.frombuffer(start, np.uint8), True, index.offsets[-1:].tolist() == [len(start)], notes)
+        except MalformedError:
+            return False
+        columns = [Counter[str](counts) for counts in index.notes.get("columns", {}).values()]
+        if notes.get("dialect") != index.notes.get("dialect") or notes.keys() & {"newline", "spaced_quotes", "headers"}:
+            return False
+        unfit_rows = columns and not index.notes["compression"] and columns[0]["cells"] != len(index.offsets) - 1
+        named = [counts for counts, name in zip(columns, notes.get("dialect", ["", []])[1], strict=True) if name]
+        if unfit_rows or all(map(types.has_words, named)):  # a header that comes again has one in each column
+            return False
+        index.notes.update({name: notes[name] for name in ("titled_line", "empty_rows") if name in notes})
+        return True
 
     def split(self, data: Bytes, first: bool, last: bool, notes: Notes) -> Split:
         begin = self.text_start(data) if first else 0
@@ -76,14 +110,32 @@ class Csv(Lines):
                 if last and len(data) > begin:
                     raise MalformedError("it has no header, or a quote in it is never closed")
                 return Split(np.empty(0, np.int64), 0)
-            notes["dialect"], begin = list(found[0]), begin + found[1]
-        delimiter = notes["dialect"][0]
-        rows, used = _native.csv_rows(data[begin:], ord(delimiter), quote_mode(delimiter, self._quoting), last)
+            written = [name.encode(self.encoding, "replace") for name in found.written]
+            notes |= {"dialect": list(found.dialect), "_written": written, "titled_line": found.titled_line}
+            notes |= {} if found.newline == ord("\n") else {"newline": found.newline}
+            begin += found.end
+        rows, used = rows_in(data[begin:], notes["dialect"][0], self._quoting, last)
         if last and begin + used < len(data):
             raise MalformedError(
                 "a quote in this row is never closed; if it is plain text, pass quoting=False", begin + used
             )
-        return Split(rows[:, 0] + begin, begin + used)
+        starts, late_headers = self._records(
+            data, rows._replace(starts=rows.starts + begin, ends=rows.ends + begin), notes
+        )
+        return Split(starts, begin + used, dict.fromkeys(late_headers.tolist(), _LATE_HEADER))
+
+    def _records(self, data: Bytes, rows: Rows, notes: Notes) -> tuple[Indices, Indices]:
+        """The starts of those among the rows, and of the headers that must stay among them."""
+        delimiter, names, _ = notes["dialect"]
+        empty = (rows.filled == 0) & (rows.widths >= _named_width(names))
+        kept = (rows.filled > 0) | (empty & (self._skip_empty_rows is False))
+        if len(names) == 1 and self._skip_empty_rows is None:  # empty lines at the end are no gaps
+            empty &= np.cumsum(kept[::-1])[::-1] > 0
+        headers = headers_among(data, rows, notes["_written"], delimiter.encode())
+        for name, count in [("empty_rows", empty), ("headers", headers), ("spaced_quotes", rows.spaced_quotes)]:
+            notes |= {name: notes.get(name, 0) + int(count.sum())} if count.any() else {}
+        headers &= len(names) > 1  # a single cell may be a value that is like the name
+        return rows.starts[kept & ~(headers & self._drops_headers)], rows.starts[headers & (not self._drops_headers)]
 
     def survey(self, block: Block, notes: Notes) -> None:
         dialect = Dialect(*notes["dialect"])
@@ -106,7 +158,12 @@ class Csv(Lines):
                 files.append((path, dialect.delimiter, counts))
         if not files:
             raise MalformedError("it is empty, and has no header")
+        self._settle_doubts(notes)
         names = self._wanted.common_names([(path, list(counts)) for path, _, counts in files])
+        for _, _, counts in files:
+            rows = max((one["cells"] for one in counts.values()), default=0)
+            lacking = [name for name in names if name not in counts]
+            counts |= {name: Counter(cells=rows, empty=rows, missing=rows) for name in lacking}
         maybe_numbers = [name for name in names if self._wanted.dtypes.get(name) != TEXT]
         for delimiter in sorted({delimiter for _, delimiter, _ in files}):
             columns = [(name, counts[name]) for _, one, counts in files if one == delimiter for name in maybe_numbers]
@@ -120,9 +177,31 @@ class Csv(Lines):
         if any(one.get("partial") or (one["compression"] and "columns" not in one) for _, one in notes):
             self._guessed = [name for name in names if name not in self._wanted.dtypes and self._dtypes[name] != TEXT]
 
+    def _settle_doubts(self, notes: Sequence[tuple[str, Notes]]) -> None:
+        def having(name: str, one_column: bool | None = None) -> list[str]:
+            found = [(path, len(one["dialect"][1]) == 1) for path, one in notes if one.get(name)]
+            return [path for path, alone in found if one_column in (None, alone)]
+
+        self._drops_headers, self._has_spaced_quotes = bool(having("headers", False)), bool(having("spaced_quotes"))
+        line = next((one["titled_line"] for _, one in notes if one.get("titled_line")), 0)
+        warn_of(
+            having("titled_line"),
+            f"is read with its header on line {line}, and a title above that. If so, pass header={line}; if line 1 is "
+            "the header, pass header=1 and delimiter=",
+        )
+        warn_of(
+            having("empty_rows") if self._skip_empty_rows is None else [],
+            "has empty rows, which are left out. If they are records of missing values, pass skip_empty_rows=False; "
+            "otherwise skip_empty_rows=True",
+        )
+        warn_of(
+            having("headers", True),
+            "has a row that is the same as its header, which is read as a value. If files were joined, read the parts",
+        )
+
     def parse(self, records: Records) -> Column:
         dialect = Dialect(*records.dialect)
-        if lacking := self._dtypes.keys() - _names(dialect):
+        if self._wanted.columns is None and (lacking := self._dtypes.keys() - _names(dialect)):
             raise records.error(0, f"the file has no column {min(lacking)!r}")
         if self._wanted.columns is None and (more := set(filter(None, dialect.names)) - self._dtypes.keys()):
             raise records.error(0, f"only this file has the column {min(more)!r}; choose with columns=")
@@ -138,22 +217,34 @@ class Csv(Lines):
 
     def _joined(self, data: Bytes, starts: Indices, ends: Indices, dialect: Dialect) -> tuple[Bytes, int | None]:
         quotes = quote_mode(dialect.delimiter, self._quoting)
-        return _native.csv_join(data, starts, ends, ord(dialect.delimiter), quotes, len(dialect.names))
+        return _native.csv_join(
+            data, starts, ends, ord(dialect.delimiter), quotes, _named_width(dialect.names), len(dialect.names)
+        )
 
     def _table(self, text: Bytes, dialect: Dialect, kinds: dict[str, Any], mark: str = ".") -> Any:
         quote = False if self._quoting is False else '"'
         return pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=_names(dialect)),
-            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, quote_char=quote, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), decimal_point=mark, **_WORDS),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(text) + 1, column_names=_names(dialect), skip_rows=1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter, quote_char=quote, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=kinds,
+                include_columns=list(kinds),
+                include_missing_columns=True,
+                decimal_point=mark,
+                **_WORDS,
+            ),
         )
 
     def _check_for_ids(self, text: Bytes, dialect: Dialect) -> None:
         """In the rows that were not looked at to find the types."""
         table = self._table(text, dialect, dict.fromkeys(self._guessed, pa.binary()))
         for name in self._guessed:
-            if len(ids := types.ids_among(table[name])):
+            if len(ids := types.ids_among(table[name], self._dtypes[name])):
                 raise MalformedError(f"{ids[0].as_py().decode()!r} {advice(name, self._dtypes[name], missing=False)}")
 
     def _parsed(self, data: Bytes, starts: Indices, ends: Indices, dialect: Dialect) -> Column:
@@ -185,6 +276,8 @@ class Csv(Lines):
                     return ArrayRows(cells.to_numpy(zero_copy_only=False).astype(dtype, copy=False), settled=True)
             except FloatingPointError as error:
                 raise MalformedError(f"{cells[0]} {advice(name, dtype, missing=False)}") from error
+        if cells.null_count:  # the file lacks the column
+            return Objects([None] * len(cells))
         _, borders, data = cells.buffers()
         borders = np.frombuffer(borders, np.int32, len(cells) + 1).astype(np.int64)
         try:

@@ -8,6 +8,7 @@ from feedline._extras import require
 from feedline._readers.listing import PathsLike
 from feedline._readers.records.opening import read_records
 from feedline._readers.tables import Wanted
+from feedline._storage.access import StorageOptions
 from feedline.dataset import Dataset
 
 
@@ -21,12 +22,15 @@ def read_csv(
     decimal: str | None = None,
     header: int | Sequence[str] | None = None,
     quoting: bool | None = None,
+    skip_empty_rows: bool | None = None,
+    storage_options: StorageOptions = None,
 ) -> Dataset:
     """One field for each column. A missing number is NaN, and missing text None.
 
     `delimiter`, `decimal` and `header` are found from the files; where that is ambiguous, the error says which to
     pass. `header` is the number of its line, from 1, or the names for a file that has none. With `quoting=False`,
-    quotes are plain text.
+    quotes are plain text. With `skip_empty_rows=False`, a row of empty cells is a record of missing values; by
+    default it is left out, with a warning.
     """
     require("pyarrow", "read_csv")
     from feedline._readers.csv.format import Csv
@@ -41,4 +45,6 @@ def read_csv(
             raise TypeError(f"header must be a line's number, or a list of different names, not {header!r}")
     elif header is not None:
         header = _checks.integer("header, the number of a line from 1,", header, least=1)
-    return read_records(paths, Csv(Wanted(columns, dtypes), encoding, delimiter, decimal, header, quoting))
+    skips = None if skip_empty_rows is None else _checks.flag("skip_empty_rows", skip_empty_rows)
+    format = Csv(Wanted(columns, dtypes), encoding, delimiter, decimal, header, quoting, skips)
+    return read_records(paths, format, storage_options)

@@ -44,8 +44,14 @@ def count_kinds(cells: Any) -> Counter[str]:
     return counts
 
 
-def ids_among(cells: Any) -> Any:
-    return cells.filter(pc.match_substring_regex(cells, r"^ *(\+\d+|-?0\d+) *$"))
+def ids_among(cells: Any, dtype: np.dtype[Any]) -> Any:
+    """The cells that a number of that type would change."""
+    long = r"|-?\d{16,}" if dtype.kind == "f" else ""
+    return cells.filter(pc.match_substring_regex(cells, rf"^ *(\+\d+|-?0\d+{long}) *$"))
+
+
+def has_words(counts: Counter[str]) -> bool:
+    return counts["cells"] > sum(counts[kind] for kind in _KINDS)
 
 
 def decimal_mark(delimiter: str, columns: Iterable[tuple[str, Counter[str]]]) -> str:

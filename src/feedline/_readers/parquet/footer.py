@@ -10,19 +10,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline import _native
+from feedline._storage.faults import is_machine_fault
 from feedline._storage.files import File, is_url, open_file
-from feedline._storage.waiting import UnreachableError
+from feedline._storage.signatures import START_BYTES, refuse_lfs_pointer
 from feedline.errors import DataError
 
 MAX_ROWS = 1 << 40
 _TAIL_BYTES = 1 << 16
+_NULLS, _LARGE_SIGNED, _LARGE_UNSIGNED, _LARGE_DECIMAL = 1, 2, 4, 8  # as in native/records/parquet.h
 
 
 class Footer(NamedTuple):
     schema: Any
     rows: list[int]  # of each row group
     sizes: list[int]
+    # Paths of columns:
     with_nulls: set[str]
+    with_large: set[str]  # integers that float64 may round
+    int96: list[str]
 
 
 @contextlib.contextmanager
@@ -31,7 +36,7 @@ def opened(file: File, subject: str) -> Iterator[Any]:
         with open_file(file, 1) if is_url(file.path) else pa.OSFile(os.fsencode(file.path)) as source:
             yield source
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        if isinstance(error, UnreachableError | FileNotFoundError | PermissionError):
+        if isinstance(error, FileNotFoundError | PermissionError) or is_machine_fault(error):
             raise
         raise DataError(f"cannot read {subject}: {str(error).strip()}", path=file.path) from error
 
@@ -52,20 +57,33 @@ def _tail(source: Any) -> bytes:
     return bytes(tail)
 
 
-def _paths_with_nulls(tail: bytes, metadata: Any) -> set[str]:
-    numbers = _native.parquet_columns_with_nulls(np.frombuffer(tail, np.uint8)[-_footer_bytes(tail) :])
-    if numbers is None or max(numbers, default=-1) >= metadata.num_columns:
+def _large_flag(column: Any) -> int:
+    if column.physical_type == "INT64":
+        return _LARGE_UNSIGNED if column.converted_type == "UINT_64" else _LARGE_SIGNED
+    return _LARGE_DECIMAL if column.converted_type == "DECIMAL" else 0
+
+
+def _paths(tail: bytes, metadata: Any) -> tuple[set[str], set[str], list[str]]:
+    found = _native.parquet_statistics(np.frombuffer(tail, np.uint8)[-_footer_bytes(tail) :])
+    if found is None or max(found, default=-1) >= metadata.num_columns:
         raise pa.ArrowInvalid("its statistics are damaged")
-    return {metadata.schema.column(number).path for number in numbers}
+    columns = list(enumerate(map(metadata.schema.column, range(metadata.num_columns))))
+    return (
+        {column.path for number, column in columns if found.get(number, 0) & _NULLS},
+        {column.path for number, column in columns if found.get(number, 0) & _large_flag(column)},
+        [column.path for _, column in columns if column.physical_type == "INT96"],
+    )
 
 
-def read_footer(file: File) -> Footer:
+def read_footer(file: File, int96_unit: str = "ns") -> Footer:
     with opened(file, f"{file.path} as Parquet") as source:
-        parquet = pq.ParquetFile(pa.BufferReader(tail := _tail(source)))
+        refuse_lfs_pointer((tail := _tail(source))[:START_BYTES], file.path)
+        parquet = pq.ParquetFile(pa.BufferReader(tail), coerce_int96_timestamp_unit=int96_unit)
         row_groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
         rows, sizes = [group.num_rows for group in row_groups], [group.total_byte_size for group in row_groups]
-        if min(rows, default=0) < 0 or not sum(rows) == parquet.metadata.num_rows <= MAX_ROWS:
+        # Some old writers leave the total at 0.
+        if min(rows, default=0) < 0 or parquet.metadata.num_rows not in (0, sum(rows)) or sum(rows) > MAX_ROWS:
             raise pa.ArrowInvalid("its counts of rows are damaged")
         if len(set(parquet.schema_arrow.names)) < len(parquet.schema_arrow):
             raise pa.ArrowInvalid("two of its columns have one name")
-        return Footer(parquet.schema_arrow, rows, sizes, _paths_with_nulls(tail, parquet.metadata))
+        return Footer(parquet.schema_arrow, rows, sizes, *_paths(tail, parquet.metadata))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,72 +13,34 @@ import pyarrow.compute as pc
 
 from feedline import _native
 from feedline._memory import Bytes
+from feedline._plan.collate import LARGEST_EXACT, wrapped_times
 from feedline._plan.columns import ArrayRows, Column, Fields, Objects
 from feedline._plan.joining import starts_of
 from feedline._plan.keys import Indices
+from feedline._plan.nested import Nested
 from feedline._plan.sequences import Sequences
 from feedline._plan.workspace import Workspace
-from feedline._readers.tables import LARGEST_EXACT, TEXT
+from feedline._readers.parquet.shapes import Shape
 
 Leaf = tuple[Bytes, Indices]  # the bytes, and where each row's begin and end
 _MISSING = -1  # as a length
-
-
-class Shape(NamedTuple):
-    kind: str  # "number", "text", "bytes", "list" or "struct"
-    dtype: np.dtype[Any] | None = None
-    children: tuple[tuple[str, Shape], ...] = ()
-    length: int | None = None
-    inner: tuple[int, ...] = ()  # the further dimensions of a tensor
-
-    def widths(self, top: bool = True) -> Iterator[int]:
-        """Of each leaf, the bytes in a row; -1 where that varies."""
-        if self.kind != "struct":
-            yield -1 if not top else self.dtype.itemsize if self.dtype else 8
-        if self.kind in ("text", "bytes"):
-            yield -1
-        for _, child in self.children:
-            yield from child.widths(top and self.kind == "struct")
-
-
-def shape_of(kind: Any, path: str, with_nulls: Collection[str], dtype: np.dtype[Any] | None) -> Shape:
-    """`with_nulls` holds the paths of the columns that have missing values."""
-    if isinstance(kind, pa.FixedShapeTensorType) and (order := kind.permutation or []) == sorted(order):
-        shape = shape_of(kind.storage_type, path, with_nulls, dtype)
-        return shape._replace(length=kind.shape[0], inner=tuple(kind.shape[1:]))
-    if pa.types.is_dictionary(kind) or isinstance(kind, pa.BaseExtensionType):
-        return shape_of(kind.value_type if pa.types.is_dictionary(kind) else kind.storage_type, path, with_nulls, dtype)
-    if pa.types.is_struct(kind):
-        children = [(one.name, shape_of(one.type, f"{path}.{one.name}", with_nulls, dtype)) for one in kind]
-        return Shape("struct", children=tuple(children))
-    if pa.types.is_nested(kind):
-        item = pa.struct([kind.key_field, kind.item_field]) if pa.types.is_map(kind) else kind.value_type
-        return Shape("list", children=(("", shape_of(item, path, (), dtype)),), length=getattr(kind, "list_size", None))
-    if dtype is not None:
-        return Shape("text") if dtype == TEXT else Shape("number", dtype)
-    if "binary" in str(kind):
-        return Shape("bytes")
-    if "string" in str(kind) or pa.types.is_null(kind) or pa.types.is_time(kind):
-        return Shape("text")
-    if pa.types.is_temporal(kind):
-        unit = getattr(kind, "unit", "D" if kind == pa.date32() else "ms")
-        return Shape("number", np.dtype(f"{'m' if pa.types.is_duration(kind) else 'M'}8[{unit}]"))
-    if pa.types.is_decimal(kind) and not kind.scale and path not in with_nulls:
-        return Shape("number", np.dtype(np.int64))
-    if pa.types.is_decimal(kind) or (path in with_nulls and not pa.types.is_floating(kind)):
-        return Shape("number", np.dtype(np.float64))
-    return Shape("number", pa.array([], kind).to_numpy(zero_copy_only=False).dtype)
 
 
 def flatten(array: Any, shape: Shape, borders: Indices, bad: Any) -> Iterator[Leaf]:
     """Row i has the items from `borders[i]`. Sets `bad` for the rows with a value that their type cannot hold."""
     array = array.storage if isinstance(array, pa.ExtensionArray) else array
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    if shape.marks_nulls:
+        yield array.is_null().to_numpy(zero_copy_only=False).view(np.uint8), borders
+    if pa.types.is_null(array.type) and shape.kind != "struct":
+        array = array.cast(pa.list_(pa.null()) if shape.kind == "list" else pa.int8() if shape.dtype else pa.string())
     if shape.kind == "struct":
+        stored = [] if pa.types.is_null(array.type) else [field.name for field in array.type]
         for name, child in shape.children:
-            yield from flatten(pc.struct_field(array, [name]), child, borders, bad)
+            inner = pc.struct_field(array, [name]) if name in stored else pa.nulls(len(array))
+            yield from flatten(inner, child, borders, bad)
     elif shape.dtype:
-        values, unfit = _numbers(array, shape.dtype)
+        values, unfit = _numbers(array, shape.dtype, shape.marks_nulls)
         bad[np.searchsorted(borders, np.flatnonzero(unfit), "right") - 1] = True
         yield np.ascontiguousarray(values).view(np.uint8), borders * shape.dtype.itemsize
     else:
@@ -99,9 +61,13 @@ def flatten(array: Any, shape: Shape, borders: Indices, bad: Any) -> Iterator[Le
             yield np.frombuffer(data or b"", np.uint8)[first:], inner
 
 
-def _numbers(array: Any, dtype: np.dtype[Any]) -> tuple[Any, Any]:
+def _numbers(array: Any, dtype: np.dtype[Any], nulls_are_marked: bool) -> tuple[Any, Any]:
     if dtype.kind in "mM":
-        return array.to_numpy(zero_copy_only=False).astype(dtype, copy=False), False
+        if array.null_count == len(array):
+            return np.full(len(array), "NaT", dtype), False
+        source = array.to_numpy(zero_copy_only=False)
+        wrapped = wrapped_times(source, dtype)
+        return np.where(wrapped, np.zeros_like(source), source).astype(dtype, copy=False), wrapped
     if not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_boolean(array.type)):
         array = array.cast(
             pa.float64() if dtype.kind == "f" and getattr(array.type, "scale", None) != 0 else pa.int64()
@@ -112,15 +78,37 @@ def _numbers(array: Any, dtype: np.dtype[Any]) -> tuple[Any, Any]:
     with np.errstate(all="ignore"):
         values = source.astype(dtype, copy=bool(array.null_count))
     if dtype.kind != "f":
-        return values, missing | (values is not source and values != source)
+        return values, (missing & (not nulls_are_marked)) | (values is not source and values != source)
     if array.null_count:
         values[missing] = np.nan
     if source.dtype.kind in "iu" and dtype == np.float64:
-        return values, np.abs(values) > LARGEST_EXACT - 1
+        return values, np.abs(values) >= LARGEST_EXACT
     return values, values is not source and np.isinf(values) & np.isfinite(source)
 
 
 def rebuild(leaves: Iterator[Bytes], shape: Shape, count: int) -> Column:
+    nulls = next(leaves).view(bool) if shape.marks_nulls else None
+    column = _rebuilt(leaves, shape, count)
+    if nulls is None or not nulls.any():
+        return column
+    values = column.values(Workspace())
+    return Nested(
+        [None if null else value for null, value in zip(nulls.tolist(), values, strict=True)], blank=shape.blank
+    )
+
+
+def _with_gaps(items: list[Any], shape: Shape) -> Any:
+    """A list of integers is one of floats if it has a gap, unless that would round them."""
+    if None not in items:
+        array = np.array(items, shape.children[0][1].dtype)
+    elif any(item is not None and abs(int(item)) >= LARGEST_EXACT for item in items):
+        return [None if item is None else str(item) for item in items]
+    else:
+        array = np.array(items, np.float64)
+    return array.reshape(-1, *shape.inner)
+
+
+def _rebuilt(leaves: Iterator[Bytes], shape: Shape, count: int) -> Column:
     if shape.kind == "struct":
         return Fields(dict, {name: rebuild(leaves, child, count) for name, child in shape.children}, count)
     if shape.dtype:
@@ -136,14 +124,14 @@ def rebuild(leaves: Iterator[Bytes], shape: Shape, count: int) -> Column:
     else:
         inner = shape.children[0][1]
         items = rebuild(leaves, inner, int(lengths.sum()))
-        if inner.dtype:
-            assert isinstance(items, ArrayRows)
+        if isinstance(items, ArrayRows):
             column = Sequences.of_flat(
                 items.array.reshape(-1, *shape.inner), lengths // math.prod(shape.inner), shape.length
             )
         else:
             values = items.values(Workspace()) if len(items) else []
-            column = Objects([values[a:b] for a, b in itertools.pairwise([*starts.tolist(), len(values)])])
+            lists = [values[a:b] for a, b in itertools.pairwise([*starts.tolist(), len(values)])]
+            column = Objects([_with_gaps(one, shape) for one in lists] if inner.dtype else lists)
     if (stored == _MISSING).any():
         rows = zip(stored.tolist(), column.values(Workspace()), strict=True)
         return Objects([None if length == _MISSING else value for length, value in rows])

@@ -7,26 +7,33 @@ from typing import Any
 from urllib.parse import unquote
 
 from feedline._extras import require
-from feedline._readers.listing import PathLike, PathsLike, expand
+from feedline._readers.listing import Listing, PathLike, PathsLike
+from feedline._readers.parquet.logged_tables import refuse_logged_tables
 from feedline._readers.tables import Wanted
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute, look_up
 from feedline.dataset import Dataset
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-MARKERS = ("_SUCCESS", "_metadata", "_common_metadata")  # which Spark and Dask leave beside the data
+_MARKERS = ("_SUCCESS", "_metadata", "_common_metadata")  # which Spark and Dask leave beside the data
 
 
 def read_parquet(
-    paths: PathsLike, *, columns: Sequence[str] | None = None, dtypes: Mapping[str, Any] | None = None
+    paths: PathsLike,
+    *,
+    columns: Sequence[str] | None = None,
+    dtypes: Mapping[str, Any] | None = None,
+    storage_options: StorageOptions = None,
 ) -> Dataset:
     """One field for each column; only `columns` are decoded. A missing number is NaN, and all else None."""
     require("pyarrow", "read_parquet")
     from feedline._readers.parquet.source import ParquetFiles
 
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    names = list(map(os.fsdecode, expand(given)))
-    names = [name for name in names if os.path.basename(name) not in MARKERS] or names
-    return Dataset(ParquetFiles(look_up(names), Wanted(columns, dtypes), _partitions(names, given)))
+    listing = Listing(given, access := Access(storage_options))
+    refuse_logged_tables(listing.searched, access)
+    names = [name for name in listing.names() if os.path.basename(name) not in _MARKERS] or listing.names()
+    return Dataset(ParquetFiles(look_up(names, access), Wanted(columns, dtypes), _partitions(names, given)))
 
 
 def _partitions(names: Sequence[str], given: Sequence[PathLike]) -> dict[str, Any]:
@@ -34,6 +41,7 @@ def _partitions(names: Sequence[str], given: Sequence[PathLike]) -> dict[str, An
     import pyarrow
 
     named_folders = set.intersection(*(set(absolute(path).split("/")) for path in given))
+    names = [name.partition("?")[0] if name.startswith("http") else name for name in names]  # a query may have slashes
     found = [
         dict(folder.split("=", 1) for folder in name.split("/")[:-1] if "=" in folder and folder not in named_folders)
         for name in names

@@ -1,6 +1,7 @@
 """Keeps the packed rows of decoded row groups, so that no order of reading decodes one again and again."""
 
 import contextlib
+import errno
 import os
 import threading
 import weakref
@@ -11,11 +12,12 @@ from typing import IO
 import numpy as np
 
 from feedline import _native
+from feedline._budget import budget
 from feedline._memory import Bytes
 from feedline._plan.joining import starts_of
 from feedline._plan.keys import Indices
 from feedline._plan.permutation import groups
-from feedline._storage.folder import cache_folder, scratch_file
+from feedline._storage.folder import cache_folder, naming_cache_folder, scratch_file
 from feedline._storage.waiting import waiting
 
 KEPT_IN_MEMORY = 1 << 26  # by one shelf; beyond that it moves to a scratch file
@@ -48,7 +50,7 @@ class _Shelf:
             return start
 
     def _write(self, start: int, data: Bytes) -> None:
-        try:
+        with naming_cache_folder():
             if self._file is None:
                 self._file = scratch_file()
                 weakref.finalize(self, self._file.close)
@@ -58,9 +60,6 @@ class _Shelf:
             self._file.seek(start)
             self._file.write(data.data)
             self._file.flush()
-        except OSError as error:
-            problem = f"cannot keep decoded Parquet rows in {cache_folder()}: {error.strerror}"
-            raise OSError(error.errno, f"{problem}; free some space, or set FEEDLINE_CACHE_DIR") from error
         self._memory = None
 
     def store(self, pieces: Pieces) -> int:
@@ -69,11 +68,12 @@ class _Shelf:
         return self.add(np.concatenate(table).reshape(-1).view(np.uint8))
 
     def read(self, starts: Indices, sizes: Indices) -> Bytes:
+        budget.spend(int(sizes.sum()))
         out = np.empty(int(sizes.sum()), np.uint8)
         if (memory := self._memory) is not None:
             _native.gather_runs(memory, 1, starts, sizes, out)
         elif not (self._file and _native.read_spans(self._file.fileno(), starts, sizes, starts_of(sizes), out)):
-            raise OSError(f"cannot read decoded Parquet rows back from {cache_folder()}")
+            raise OSError(errno.EIO, f"cannot read decoded Parquet rows back from {cache_folder()}")
         return out
 
     def rows(self, tables: Indices, rows: Indices) -> Bytes:

@@ -1,5 +1,6 @@
 """The rows of Parquet files as one source."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -14,16 +15,18 @@ from feedline._plan.digest import digest
 from feedline._plan.keys import Indices
 from feedline._plan.source import BuiltInSource
 from feedline._readers.listing import for_each_file
+from feedline._readers.parquet import int96
 from feedline._readers.parquet.footer import opened, read_footer
-from feedline._readers.parquet.leaves import Leaf, flatten, rebuild, shape_of
+from feedline._readers.parquet.leaves import Leaf, flatten, rebuild
 from feedline._readers.parquet.rows import Pieces, RowStore
+from feedline._readers.parquet.schemas import column_types
+from feedline._readers.parquet.shapes import Gaps, absent_paths, shape_of
 from feedline._readers.tables import Wanted
 from feedline._storage.files import File, check_unchanged, is_url
 from feedline.errors import DataError
 
 _PIECE_BYTES, _PIECE_ROWS = 1 << 22, 1 << 15
 _READ_BYTES = 1 << 20
-_PANDAS_INDEX = "__index_level_"
 
 
 class ParquetFiles(BuiltInSource):
@@ -31,26 +34,23 @@ class ParquetFiles(BuiltInSource):
         """`partitions` has the columns that the folders' names give, each with a value for each file."""
         self._files = files
         footers = for_each_file(lambda number: read_footer(files[number]), files)
-        self._partitions = {name: values for name, values in partitions.items() if name not in footers[0].schema.names}
+        stored = {name for footer in footers for name in footer.schema.names}
+        self._int96_unit = int96.unit_of(files, footers, wanted.columns or list(stored))
+        if self._int96_unit != "ns":
+            footers = for_each_file(lambda number: read_footer(files[number], self._int96_unit), files)
+        self._partitions = {name: values for name, values in partitions.items() if name not in stored}
         for name, values in self._partitions.items():
             footers = [one._replace(schema=one.schema.append(pa.field(name, values.type))) for one in footers]
             footers[0].with_nulls.update([name] * bool(values.null_count))
-        asked = wanted.columns or ()
-        present = [[n for n in one.schema.names if n in asked or not n.startswith(_PANDAS_INDEX)] for one in footers]
-        names = wanted.common_names([(file.path, one) for file, one in zip(files, present, strict=True)])
-        with_nulls = set[str]().union(*(footer.with_nulls for footer in footers))
-        self._shapes, self._kinds = {}, {}
-        for name in names:
-            schemas = [pa.schema([footer.schema.field(name).with_nullable(True)]) for footer in footers]
-            try:
-                kind = pa.unify_schemas(schemas, promote_options="permissive").field(name).type
-            except pa.ArrowException as error:
-                if name not in wanted.dtypes:
-                    problem = f"the column {name!r} differs between {files[0].path} and other files ({error})"
-                    raise DataError(f"{problem}; pass dtypes=", path=files[0].path) from error
-                kind = schemas[0].field(name).type
-            self._kinds[name] = kind
-            self._shapes[name] = shape_of(kind, name, with_nulls, wanted.dtypes.get(name))
+        kinds = column_types(files, footers, wanted)
+        schemas = {footer.schema for footer in footers if sum(footer.rows)}
+        gaps = Gaps(
+            set[str]().union(*(footer.with_nulls for footer in footers)),
+            set[str]().union(*(footer.with_large for footer in footers)),
+        )
+        for (name, kind), schema in itertools.product(kinds.items(), schemas):
+            gaps.nulls.update(absent_paths(kind, schema.field(name).type if name in schema.names else None, name))
+        self._shapes = {name: shape_of(kind, name, gaps, wanted.dtypes.get(name)) for name, kind in kinds.items()}
         self._widths = [4, *(width for shape in self._shapes.values() for width in shape.widths())]
         self._groups = [
             (number, group, rows, size)
@@ -99,11 +99,14 @@ class ParquetFiles(BuiltInSource):
         try:
             with opened(file, f"its row group {group}") as source:
                 parquet = pq.ParquetFile(
-                    source, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True
+                    source,
+                    buffer_size=_READ_BYTES,
+                    pre_buffer=False,
+                    page_checksum_verification=True,
+                    coerce_int96_timestamp_unit=self._int96_unit,
                 )
-                for batch in parquet.iter_batches(
-                    step, [group], [name for name in self._shapes if name not in self._partitions], use_threads=False
-                ):
+                names = [name for name in parquet.schema_arrow.names if name in self._shapes]
+                for batch in parquet.iter_batches(step, [group], names, use_threads=False):
                     batch.validate(full=True)
                     done += len(batch)
                     yield self._packed(batch, number)
@@ -116,10 +119,13 @@ class ParquetFiles(BuiltInSource):
     def _packed(self, batch: Any, file: int) -> tuple[Any, Indices]:
         """The first leaf has the number, from 1, of a column whose value does not fit."""
         borders, unfit, leaves = np.arange(len(batch) + 1), np.zeros(len(batch), np.int32), list[Leaf]()
+        stored = set(batch.schema.names)
         for number, (name, shape) in enumerate(self._shapes.items(), 1):
             bad = np.zeros(len(batch), bool)
-            array = pa.repeat(self._partitions[name][file], len(batch)) if name in self._partitions else batch[name]
-            array = pa.nulls(len(batch), self._kinds[name]) if pa.types.is_null(array.type) else array
+            if name in self._partitions:
+                array = pa.repeat(self._partitions[name][file], len(batch))
+            else:
+                array = batch[name] if name in stored else pa.nulls(len(batch))
             leaves += flatten(array, shape, borders, bad)
             unfit[bad] = number
         return _native.pack_rows([(unfit.view(np.uint8), 4 * borders), *leaves], self._widths)

@@ -10,7 +10,10 @@ from feedline import _native
 from feedline._memory import Bytes
 from feedline._plan.columns import Column
 from feedline._plan.keys import Indices
-from feedline._storage.indexes import Notes
+from feedline._readers.side_files import Documents
+from feedline._storage.compression import compression_of
+from feedline._storage.indexes import Index, Notes
+from feedline._storage.signatures import START_BYTES, refuse_lfs_pointer
 from feedline.errors import DataError
 
 MAX_FIELDS = 10_000
@@ -41,7 +44,8 @@ class Block(NamedTuple):
     starts: Indices
     damaged: dict[int, str]
     offset: int
-    line: int
+    line: int  # 0 in a file whose records are not named by their lines
+    newline: int
 
     @property
     def ends(self) -> Indices:
@@ -55,6 +59,8 @@ class MalformedError(Exception):
 class Format(abc.ABC):
     name: str
     has_lines = False
+    takes_empty_files = True
+    documents: Documents = "no data"
     max_record_bytes = 1 << 30
     copied_from: str | None = None  # an encoding whose files are read from a copy in UTF-8
 
@@ -66,9 +72,27 @@ class Format(abc.ABC):
         """What else the elements depend on."""
         return None
 
-    def is_plain(self, start: bytes) -> bool:
-        """For a format whose files can start as compressed ones do."""
-        return False
+    def parameters(self) -> dict[str, Any]:
+        """What else the order of a stream depends on."""
+        return {}
+
+    def compression_of(self, start: bytes) -> str | None:
+        return compression_of(start)
+
+    def check_start(self, start: bytes, path: str) -> None:
+        refuse_lfs_pointer(start, path)
+
+    def holds_still(self, index: Index, start: bytes) -> bool:
+        """Whether an index of version 1 is what a scan would give now. `start` is that of the unpacked file."""
+        return True
+
+    def newline(self, notes: Notes) -> int:
+        """The byte that ends a line; 0 where records are named by their offsets."""
+        return int(notes.get("newline", ord("\n") * self.has_lines))
+
+    def name_in(self, start: bytes) -> str | None:
+        """The record's own name, from its first bytes."""
+        return None
 
     @abc.abstractmethod
     def split(self, data: Bytes, first: bool, last: bool, notes: Notes) -> Split: ...
@@ -83,27 +107,30 @@ class Format(abc.ABC):
     def parse(self, records: Records) -> Column: ...
 
     def blocks(self, source: IO[bytes], path: str, notes: Notes) -> Iterator[Block]:
-        held, offset, line, last = b"", 0, 1, False
+        held, offset, lines, last = b"", 0, 0, False
         while not last:
             wanted = max(_BLOCK_BYTES, min(len(held), self.max_record_bytes + 1 - len(held)))
             held += (more := source.read(wanted))
             data, last = np.frombuffer(held, np.uint8), not more
+            if not offset:
+                self.check_start(held[:START_BYTES], path)
             try:
                 starts, used, damaged = self.split(data, not offset, last, notes)
                 borders = np.append(starts, [used, len(held)])
                 if (sizes := np.diff(borders)).max() > self.max_record_bytes:
-                    problem = (
-                        f"a {'line' if self.has_lines else 'record'} is over the limit of {self.max_record_bytes:,}"
-                    )
-                    raise MalformedError(f"{problem} bytes", int(borders[sizes.argmax()]))
+                    what = "line" if self.newline(notes) else "record"
+                    problem = f"a {what} is over the limit of {self.max_record_bytes:,} bytes"
+                    raise MalformedError(problem, int(borders[sizes.argmax()]))
             except MalformedError as error:
-                problem, *place = error.args
-                where = "".join(f", {self.place(offset + at, line + held.count(10, 0, at))}" for at in place)
-                raise DataError(f"{path}{where}: {problem}", path=path) from None
+                (problem, *ats), newline = error.args, self.newline(notes)
+                where = [place(offset + at, newline and lines + 1 + held.count(newline, 0, at)) for at in ats]
+                raise DataError(f"{', '.join([path, *where])}: {problem}", path=path) from None
+            newline = self.newline(notes)
             if used or len(starts):
-                yield Block(data[:used], starts, damaged or {}, offset, line)
-            line += len(_native.line_ends(data[:used])) if self.has_lines else 0
+                yield Block(data[:used], starts, damaged or {}, offset, newline and lines + 1, newline)
+            lines += newline and len(_native.line_ends(data[:used], newline))
             held, offset = held[used:], offset + used
 
-    def place(self, offset: int, line: int) -> str:
-        return f"line {line}" if self.has_lines else f"offset {offset}"
+
+def place(offset: int, line: int) -> str:
+    return f"line {line}" if line else f"offset {offset}"

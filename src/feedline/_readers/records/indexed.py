@@ -1,23 +1,27 @@
 """Plain files, read in any order through their indexes."""
 
 import bisect
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from feedline._budget import budget
 from feedline._plan.columns import Column
 from feedline._plan.digest import digest
 from feedline._plan.joining import scatter, starts_of
 from feedline._plan.keys import Indices
 from feedline._plan.permutation import groups
 from feedline._plan.source import BuiltInSource
-from feedline._readers.records.format import Format, Records
+from feedline._readers.records.format import Format, Records, place
 from feedline._storage.files import File, open_file
 from feedline._storage.indexes import Index
 from feedline._storage.spans import read_spans
 from feedline.errors import DataError
+
+_NAMING_BYTES = 1 << 13
 
 
 class RecordFile(NamedTuple):
@@ -58,14 +62,17 @@ class IndexedRecords(BuiltInSource):
 
     def _name_record(self, record: int) -> str:
         one, number = self._locate(record)
-        offset, line = int(one.known.offsets[number]), 0
-        if self._format.has_lines:
-            landmarks = one.known.notes["lines"]
-            start, line = landmarks[bisect.bisect_right(landmarks, offset, key=lambda mark: mark[0]) - 1]
-            with open_file(one.file, 1) as source:
+        offset, line, name = int(one.known.offsets[number]), 0, None
+        with contextlib.suppress(OSError, RuntimeError), open_file(one.file, 1) as source:  # it may be gone
+            if newline := self._format.newline(one.known.notes):
+                landmarks = one.known.notes["lines"]
+                start, first = landmarks[bisect.bisect_right(landmarks, offset, key=lambda mark: mark[0]) - 1]
                 source.seek(start)
-                line += source.read(offset - start).count(b"\n")
-        return f"{one.original.path}, {self._format.place(offset, line)}"
+                line = first + source.read(offset - start).count(newline)
+            else:
+                source.seek(offset)
+                name = self._format.name_in(source.read(_NAMING_BYTES))
+        return (f"{name!r} in " if name else "") + f"{one.original.path}, {place(offset, line)}"
 
     def _error(self, indices: Indices, row: int, problem: str) -> DataError:
         record = int(indices[row])
@@ -86,6 +93,7 @@ class IndexedRecords(BuiltInSource):
             starts[rows], ends[rows] = offsets[numbers[rows]], offsets[numbers[rows] + 1]
         sizes = ends - starts
         places = starts_of(sizes)
+        budget.spend(int(sizes.sum()))
         data = np.empty(int(sizes.sum()), np.uint8)
         read_spans(self._read_from, owners, starts, sizes, data, places)
         dialect = self._files[owners[0]].known.notes.get("dialect")

@@ -9,6 +9,7 @@ from feedline import _native
 from feedline._memory import Bytes
 from feedline._readers.records.format import Format, MalformedError, Records, Split
 from feedline._storage.indexes import Notes
+from feedline._storage.signatures import refuse_unless_text
 
 _ASCII = bytes(range(128))
 
@@ -25,6 +26,9 @@ class Lines(Format):
     def options(self) -> list[Any]:
         return [self.encoding]
 
+    def check_start(self, start: bytes, path: str) -> None:
+        refuse_unless_text(start, path)
+
     def text_start(self, data: Bytes) -> int:
         """Where the text of a file begins."""
         start = data[:4].tobytes()
@@ -36,7 +40,7 @@ class Lines(Format):
 
     def split(self, data: Bytes, first: bool, last: bool, notes: Notes) -> Split:
         begin = self.text_start(data) if first else 0
-        borders = np.append(begin, _native.line_ends(data))
+        borders = np.append(begin, _native.line_ends(data, ord("\n")))
         if first and len(borders) == 1 and (data[:-1] == ord("\r")).any():
             raise MalformedError("its lines end in CR alone; save it with LF or CRLF")
         if last and borders[-1] < len(data):

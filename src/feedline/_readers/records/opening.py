@@ -2,35 +2,44 @@
 
 import codecs
 import functools
+import itertools
 import json
-import os
 from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
 
 from feedline._plan.keys import Indices
-from feedline._readers.listing import PathsLike, expand, for_each_file
+from feedline._readers.listing import Listing, PathsLike, for_each_file
 from feedline._readers.records.format import Format, MalformedError
 from feedline._readers.records.indexed import IndexedRecords, RecordFile
 from feedline._readers.records.streamed import Parse, RecordStream
-from feedline._storage.compression import compression_of, decompressed
-from feedline._storage.files import File, look_up, open_file
+from feedline._storage.access import Access, StorageOptions
+from feedline._storage.compression import decompressed
+from feedline._storage.files import File, open_file
 from feedline._storage.folder import derived_file
-from feedline._storage.indexes import Notes, index_of
+from feedline._storage.indexes import Index, Notes, index_of
+from feedline._storage.signatures import START_BYTES
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 
-SURVEYED_BYTES = 1 << 25  # of a compressed file, to find its fields
-SURVEYED_FILES = 4
+# To find their fields, compressed files are read up to these sizes, unpacked: the first few; and, much further, as
+# many of the first as have `SMALL_SET_BYTES` between them.
+SURVEYED_BYTES, SURVEYED_FILES = 1 << 25, 4
+SMALL_SET_SURVEYED_BYTES, SMALL_SET_BYTES = 1 << 28, 1 << 25
 MAX_DAMAGED_RECORDS = 100_000
-_START_BYTES = 512
+_RECHECKED_BYTES = 1 << 16
 _TRANSCODED_BYTES = 1 << 20
 
 
-def read_records(paths: PathsLike, format: Format) -> Dataset:
-    found = look_up(list(map(os.fsdecode, expand(paths))))
-    files = for_each_file(lambda number: _opened(found[number], format, number < SURVEYED_FILES), found)
+def read_records(paths: PathsLike, format: Format, storage_options: StorageOptions) -> Dataset:
+    access = Access(storage_options)
+    found = Listing(paths, access, documents=format.documents, keeps_empty=format.takes_empty_files).files()
+    depths = [
+        SMALL_SET_SURVEYED_BYTES if total <= SMALL_SET_BYTES else SURVEYED_BYTES * (number < SURVEYED_FILES)
+        for number, total in enumerate(itertools.accumulate(file.size for file in found))
+    ]
+    files = for_each_file(lambda number: _opened(found[number], format, depths[number]), found)
     try:
         format.settle([(one.original.path, one.known.notes) for one in files])
     except MalformedError as error:
@@ -40,39 +49,59 @@ def read_records(paths: PathsLike, format: Format) -> Dataset:
     return Dataset(IndexedRecords(format, files))
 
 
-def _opened(original: File, format: Format, surveyed: bool) -> RecordFile:
+def _opened(original: File, format: Format, depth: int) -> RecordFile:
     file = original
     if format.copied_from:
         file = derived_file(original, format.copied_from, functools.partial(_transcode, original, format))
-    scan = functools.partial(_scan, file, original.path, format)
+    scan = functools.partial(_scan, file, original.path, format, depth)
+    holds_still = functools.partial(_holds_still, file, original.path, format)
     kind = json.dumps([format.name, *format.options()])
-    index = index_of(file, kind, functools.partial(scan, surveyed))
-    if surveyed and index.notes.get("unseen"):  # it was indexed as one of the later files of a list
-        index = index_of(file, f"{kind} surveyed", functools.partial(scan, True))
-    elif index.notes["compression"] and not surveyed:
+    index = index_of(file, kind, scan, holds_still)
+    if index.notes["compression"] and not depth:
         index = index._replace(notes={"compression": index.notes["compression"]})
+    elif index.notes["compression"] and not _is_surveyed_to(depth, index.notes):  # it had another place in a list
+        index = index_of(file, f"{kind} surveyed" + f" to {depth}" * (depth != SURVEYED_BYTES), scan, holds_still)
     return RecordFile(original, file, index)
 
 
+def _is_surveyed_to(depth: int, notes: Notes) -> bool:
+    """Exactly that far, so that types do not depend on what else a machine has read."""
+    if notes.get("partial"):
+        return bool(notes.get("depth", SURVEYED_BYTES) == depth)
+    return not notes.get("unseen") and notes.get("depth", 0) <= depth
+
+
+def _holds_still(file: File, path: str, format: Format, index: Index) -> bool:
+    if (compression := _compression(file, format)) != index.notes["compression"]:
+        return False
+    if index.notes.get("unseen"):
+        return True
+    with decompressed(file, compression, buffer_bytes=_RECHECKED_BYTES) as source:
+        start = source.read(_RECHECKED_BYTES)
+    format.check_start(start, path)
+    return format.holds_still(index, start)
+
+
 def _compression(file: File, format: Format) -> str | None:
-    with open_file(file, _START_BYTES) as source:
-        start = source.read(_START_BYTES)
-    return None if format.is_plain(start) else compression_of(start)
+    with open_file(file, START_BYTES) as source:
+        return format.compression_of(source.read(START_BYTES))
 
 
 def _transcode(file: File, format: Format, target: IO[bytes]) -> None:
     with decompressed(file, _compression(file, format)) as source:
+        format.check_start(first := source.read(START_BYTES), file.path)
         try:
-            pieces = codecs.iterdecode(iter(lambda: source.read(_TRANSCODED_BYTES), b""), str(format.copied_from))
+            blocks = itertools.chain([first], iter(lambda: source.read(_TRANSCODED_BYTES), b""))
+            pieces = codecs.iterdecode(blocks, str(format.copied_from))
             target.writelines(map(str.encode, pieces))
         except UnicodeError as error:
             raise DataError(f"{file.path} is not {format.copied_from} text: {error}", path=file.path) from error
 
 
-def _scan(file: File, path: str, format: Format, surveyed: bool, notes: Notes) -> Iterator[Indices]:
+def _scan(file: File, path: str, format: Format, depth: int, notes: Notes) -> Iterator[Indices]:
     compression = _compression(file, format)
     notes |= {"compression": compression, "lines": [], "damaged": []}
-    if compression and not surveyed:
+    if compression and not depth:
         notes["unseen"] = True
         return
     count = 0
@@ -83,11 +112,12 @@ def _scan(file: File, path: str, format: Format, surveyed: bool, notes: Notes) -
             except MalformedError as error:
                 raise DataError(f"{path}: {error}", path=path) from None
             if compression:
-                if block.offset > SURVEYED_BYTES:
+                notes["depth"] = min(block.offset, depth)
+                if block.offset > depth:
                     notes["partial"] = True
                     return
                 continue
-            notes["lines"] += [[block.offset, block.line]] if format.has_lines else []
+            notes["lines"] += [[block.offset, block.line]] if block.line else []
             for start, problem in block.damaged.items():
                 notes["damaged"].append([count + int(np.searchsorted(block.starts, start)), problem])
             if len(notes["damaged"]) > MAX_DAMAGED_RECORDS:

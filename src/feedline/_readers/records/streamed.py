@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline import _native
+from feedline._budget import budget
 from feedline._plan.chunk import Chunk, Lineage
 from feedline._plan.columns import Column, Objects
 from feedline._plan.digest import digest
@@ -19,7 +20,7 @@ from feedline._plan.source import origins_of, record_keys
 from feedline._plan.stage import OneToOne
 from feedline._plan.stream import Cursor, Item, Run
 from feedline._plan.workspace import Workspace
-from feedline._readers.records.format import Block, Format, Records
+from feedline._readers.records.format import Block, Format, Records, place
 from feedline._readers.records.indexed import RecordFile
 from feedline._storage.compression import decompressed
 from feedline._storage.files import check_unchanged
@@ -31,7 +32,8 @@ _RECORD_BITS = 40  # a record's number has its file's above these; changing this
 
 class _Raw(NamedTuple):
     data: bytes
-    place: int  # its line, or its offset
+    offset: int
+    line: int
     dialect: Any
     problem: str | None
 
@@ -54,13 +56,15 @@ class RecordStream(Node):
         return self.files[record >> _RECORD_BITS].original.path
 
     def parameters(self) -> dict[str, Any]:
-        return {"files": len(self.files), "bytes": sum(one.original.size for one in self.files)}
+        size = sum(one.original.size for one in self.files)
+        return {"files": len(self.files), "bytes": size, **self.format.parameters()}
 
     def label(self) -> str:
         return f"{self.format.name}({len(self.files)} compressed files)"
 
     def content_entry(self) -> Any:
-        return digest([[one.original.stamp for one in self.files], repr((self.format.options(), self.format.schema()))])
+        stamps = [one.original.stamp for one in self.files]
+        return digest([stamps, repr((self.format.options(), self.format.schema())), *self.format.parameters().items()])
 
     @cached_property
     def stream_cause(self) -> str | None:
@@ -92,13 +96,13 @@ class RecordStream(Node):
 
     def _raw(self, block: Block, rows: Indices, dialect: Any) -> list[_Raw]:
         starts = block.starts[rows]
-        places = block.offset + starts
-        if self.format.has_lines:
-            places = block.line + np.searchsorted(_native.line_ends(block.data), starts, "right")
+        lines = 0 * starts
+        if block.line:
+            lines = block.line + np.searchsorted(_native.line_ends(block.data, block.newline), starts, "right")
         items = _native.slices(block.data, starts, block.ends[rows])
         return [
-            _Raw(item, place, dialect, block.damaged.get(start))
-            for item, place, start in zip(items, places.tolist(), starts.tolist(), strict=True)
+            _Raw(item, block.offset + start, line, dialect, block.damaged.get(start))
+            for item, line, start in zip(items, lines.tolist(), starts.tolist(), strict=True)
         ]
 
 
@@ -119,17 +123,17 @@ class Parse(OneToOne):
 
     def _parsed(self, chunk: Chunk, space: Workspace) -> Column:
         assert isinstance(chunk.data, Objects)
-        items, places, dialects, problems = zip(*chunk.data.items, strict=True)
+        items, offsets, lines, dialects, problems = zip(*chunk.data.items, strict=True)
 
         def error(row: int, problem: str) -> DataError:
             path, record = space.path_of_sample(chunk.origins[row]), int(chunk.origins[row, 1]) % (1 << _RECORD_BITS)
-            where = self.format.place(places[row], places[row])
-            return DataError(f"{path}, {where}: {problem}", path=path, record=record)
+            return DataError(f"{path}, {place(offsets[row], lines[row])}: {problem}", path=path, record=record)
 
         for row, problem in enumerate(problems):
             if problem:
                 raise error(row, problem)
         sizes = np.fromiter(map(len, items), np.int64, len(items))
+        budget.spend(int(sizes.sum()))
         starts = starts_of(sizes)
         data = np.frombuffer(b"".join(items), np.uint8)
         return self.format.parse(Records(data, starts, starts + sizes, dialects[0], error))
