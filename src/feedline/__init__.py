@@ -11,7 +11,7 @@ __version__: str = _native.VERSION
 _MODULES = {
     "DataError": "errors",
     "Dataset": "dataset",
-    "Source": "_plan.source",
+    "Source": "source",
     "StateError": "errors",
     "Tensor": "tensor",
     "TensorSpec": "spec",

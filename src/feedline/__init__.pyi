@@ -1,5 +1,4 @@
 from feedline import image as image
-from feedline._plan.source import Source as Source
 from feedline._readers.cbf import read_cbf as read_cbf
 from feedline._readers.cifar import read_cifar as read_cifar
 from feedline._readers.combine import concat as concat
@@ -23,6 +22,7 @@ from feedline._readers.webdataset import read_webdataset as read_webdataset
 from feedline.dataset import Dataset as Dataset
 from feedline.errors import DataError as DataError
 from feedline.errors import StateError as StateError
+from feedline.source import Source as Source
 from feedline.spec import TensorSpec as TensorSpec
 from feedline.tensor import Tensor as Tensor
 

@@ -2,7 +2,7 @@
 
 import re
 
-_QUERY = re.compile(r"\?(?<=[^\s?]\?)[^\s'\"?]*[^\s'\"?.,:;)]")
+_QUERY = re.compile(r"(\?(?<=[^\s?]\?)|&(?=[\w-]+=))\S*[^\s'\"?.,:;)]")  # the second, after a space in it
 _PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]*@")
 _TOKEN = re.compile(r"(\bhttps?://)[^\s/:@]+@")  # elsewhere, a name alone is a user's or a container's
 _URL_START = re.compile(r"\w://")
@@ -12,5 +12,6 @@ def without_secrets(text: str) -> str:
     """A signature has no usual name, so the whole query of each URL is left out."""
     if not (url := _URL_START.search(text)):
         return text
-    rest = _QUERY.sub(lambda query: "?..." if "=" in query[0] or len(query[0]) > 16 else query[0], text[url.start() :])
+    is_web = "http" in text  # elsewhere, a question mark may be a glob's
+    rest = _QUERY.sub(lambda query: f"{query[1]}..." if is_web or "=" in query[0] else query[0], text[url.start() :])
     return _TOKEN.sub(r"\1...@", _PASSWORD.sub(r"\1...@", text[: url.start()] + rest))

@@ -12,21 +12,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from feedline import _checks, _tree
-from feedline._engine import inspection, state
-from feedline._engine.compile import Program
-from feedline._engine.iterator import EpochIterator
-from feedline._engine.session import Session
-from feedline._engine.trainers import lightning_is_asking
+from feedline import _ops as ops
+from feedline._compile.program import Program
 from feedline._extras import require
-from feedline._plan import ops
-from feedline._plan.memory_sources import ArraySource
-from feedline._plan.node import Node
-from feedline._plan.source import Source, SourceNode
+from feedline._ops.memory_sources import ArraySource
+from feedline._ops.node import Node
+from feedline._ops.read import SourceNode
+from feedline._runtime import inspection, state
+from feedline._runtime.iterator import EpochIterator
+from feedline._runtime.session import Session
+from feedline._runtime.trainers import lightning_is_asking
 from feedline._storage.files import is_url
+from feedline.source import Source
 
 if TYPE_CHECKING:
-    from feedline._engine.profile import Profile
-    from feedline._plan.transform import Transform
+    from feedline._runtime.profile import Profile
+    from feedline.transform import Transform
 
 __all__ = ["Dataset"]
 
@@ -262,7 +263,7 @@ class Dataset:
         return EpochIterator(self._program, self._session)
 
     def __aiter__(self) -> AsyncIterator[Any]:
-        from feedline._engine.asynchronous import AsyncEpochIterator
+        from feedline._runtime.asynchronous import AsyncEpochIterator
 
         self._session.check_sharding(self._node)
         return AsyncEpochIterator(lambda: EpochIterator(self._program, self._session))
@@ -315,7 +316,7 @@ class Dataset:
         return inspection.describe(self._node)
 
     def _repr_html_(self) -> str:
-        from feedline._engine.notebook import as_html
+        from feedline._runtime.notebook import as_html
 
         return as_html(repr(self), lambda: self.element_spec)
 
@@ -352,6 +353,6 @@ class Dataset:
 
     def profile(self) -> Profile:
         """Runs for about two seconds, and tells the time per stage, the bottleneck and what to do about it."""
-        from feedline._engine.profile import profile
+        from feedline._runtime.profile import profile
 
         return profile(self._program, self.epoch)

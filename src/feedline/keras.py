@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 
-from feedline._engine.trainers import keras_is_probing
+from feedline._runtime.trainers import keras_is_probing
 from feedline.dataset import Dataset
 
 __all__ = ["as_dataset"]

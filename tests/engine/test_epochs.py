@@ -6,7 +6,7 @@ import pytest
 from support import counting, flat, numbers, run, run_script
 
 import feedline as fl
-from feedline._engine import host
+from feedline import _host as host
 
 
 def in_epoch(epoch):

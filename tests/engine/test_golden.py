@@ -9,7 +9,7 @@ from support import counting, numbers, run
 
 import feedline as fl
 from feedline import _native, image
-from feedline._plan.permutation import LARGEST_STORED, Permutations
+from feedline._columns.permutation import LARGEST_STORED, Permutations
 
 
 def huge(count):

@@ -16,7 +16,7 @@ from writers import saved
 
 import feedline as fl
 from feedline import image
-from feedline._plan.ops import mix
+from feedline._ops import mix
 from feedline._storage import indexes
 
 MB = 1 << 20
@@ -28,6 +28,14 @@ def count_and_peak(elements):
         return sum(1 for _ in elements), tracemalloc.get_traced_memory()[1] / MB
     finally:
         tracemalloc.stop()
+
+
+class Growing:
+    def __len__(self):
+        return 50_400
+
+    def __getitem__(self, index):
+        return bytes(1 if index < 50_000 else MB)
 
 
 def large(_):
@@ -54,7 +62,9 @@ def test_a_mix_of_streams_does_not_hold_a_whole_block(after):
     assert (count, peak < 100) == (300, True)
 
 
-@pytest.mark.parametrize("kind", ["function", "array", "lines", "parquet", "pictures", "children", "children's work"])
+@pytest.mark.parametrize(
+    "kind", ["function", "sequence", "array", "lines", "parquet", "pictures", "children", "children's work"]
+)
 @pytest.mark.parametrize("after", [lambda ds: ds, lambda ds: ds.prefetch(workers=1)], ids=["inline", "threads"])
 def test_large_elements_after_small_ones_make_no_huge_task(tmp_path, kind, after):
     small, count = numbers(50_000), 400
@@ -62,6 +72,7 @@ def test_large_elements_after_small_ones_make_no_huge_task(tmp_path, kind, after
         pq.write_table(pa.table({"x": [bytes(MB)] * count}), tmp_path / "a", row_group_size=4)
     ds = {
         "function": lambda: fl.concat(small, numbers(count).map(large)),
+        "sequence": lambda: fl.from_sequence(Growing()),
         "array": lambda: fl.concat(small, fl.from_arrays(np.zeros((count, MB), np.uint8))),
         "lines": lambda: fl.concat(small, fl.read_text([saved(tmp_path / "a", "x" * MB)] * count)),
         "parquet": lambda: fl.concat(small, fl.read_parquet(tmp_path / "a")),

@@ -124,7 +124,7 @@ def test_what_a_number_would_change_stays_text(tmp_path, cells):
         ),
         ("a,1,2\nb,3,4\n", "not like a header", {"header": 1}, {"a": "b", "1": 3, "2": 4}),
         ("x,1990,1995\ny,1991,1999\n", "not like a header", {"header": list("abc")}, {"a": "x", "b": 1990, "c": 1995}),
-        ("a,b\n1,2\nb,a\n3,4\n", "line 3: .*another order", None, None),
+        ("0,1\n-1,-1\n-1,-2\n", "not like a header", {"header": 1}, {"0": -1, "1": -1}),
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3: a quote", None, None),
         ("", "no header", None, None),
     ],
@@ -191,7 +191,7 @@ def test_odd_names_stray_cells_and_quotes_after_spaces_read_as_in_pandas(tmp_pat
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 @pytest.mark.parametrize("block_bytes", [32, 1 << 20])
-@pytest.mark.parametrize("again", ["town,land", "\ufefftown,land", '"town","land"', "town, land,"])
+@pytest.mark.parametrize("again", ["town,land", "\ufefftown,land", '"town","land"', "town  , land,,,,,,,,,,,,,"])
 def test_a_header_that_comes_again_is_no_record(tmp_path, monkeypatch, again, block_bytes, compress):
     monkeypatch.setattr(record_format, "_BLOCK_BYTES", block_bytes)
     ds = read(tmp_path, compress(f"town,land\nLima,Peru\ntown,x\n{again}\r\nSuva,Fiji\n{again}".encode()))
@@ -212,6 +212,7 @@ def test_a_header_that_comes_again_where_nothing_was_looked_at_is_a_bad_record(t
         ("a,b\nx,y\n,\nz,w\n", "skip_empty_rows=False", {"skip_empty_rows": False}, ["x", "z"], ["x", None, "z"]),
         ("a,b\nx,y\n,\nz,w\n", "skip_empty_rows=True", {"skip_empty_rows": True}, ["x", "z"], ["x", "z"]),
         ("a\r\nx\r\ny\r\n\r\nz\r\n", "empty rows", {"skip_empty_rows": False}, list("xyz"), ["x", "y", None, "z"]),
+        ("a,2019,2020\nx,1,2\n", "numbers in its header", {"header": 1}, ["x"], ["x"]),
         ("Two words\na;b\nx;1\n", "pass header=2", {"header": 2}, ["x"], ["x"]),
     ],
 )
@@ -224,9 +225,19 @@ def test_what_can_be_read_in_two_ways_is_said_at_each_opening(tmp_path, caplog, 
     assert len(caplog.messages) == 2
 
 
-def test_a_value_like_the_name_of_the_only_column_stays_and_is_pointed_out(tmp_path, caplog):
-    assert read(tmp_path, "word\nwood\nword\n\n").column("word") == ["wood", "word"]
-    assert ["same as its header" in message for message in caplog.messages] == [True]
+@pytest.mark.parametrize(
+    ("text", "options", "count", "doubt"),
+    [
+        ("word\nwood\nword\n\n", {}, 2, "same as its header"),
+        ("a,b\nc,d\na,b\n", {"header": ["a", "b"]}, 3, "same as its header"),
+        ("home,away\nhome,home\naway,home\n", {}, 2, "another order"),
+        ("0,1\n0,1\n1,0\n", {"header": 1}, 2, ""),
+        ('sep=;\n;a;"b ""c"""\n0;x;y\n' * 2, {}, 2, "header again"),
+    ],
+)
+def test_a_row_that_is_like_the_header_is_pointed_out(tmp_path, caplog, text, options, count, doubt):
+    assert len(run(read(tmp_path, text, **options))) == count
+    assert [doubt in message for message in caplog.messages] == [True] * bool(doubt)
 
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
@@ -255,7 +266,7 @@ def test_ids_in_compressed_files_that_were_not_looked_at_are_not_made_numbers(tm
 
 def test_double_byte_text_empty_parts_and_floats_too_large(tmp_path):
     words = ["ポット", "スポーツ", "ポスト"]
-    paths = [saved(tmp_path / "empty", ""), saved(tmp_path / "a", "\n".join(["text", *words]).encode("cp932"))]
+    paths = [saved(tmp_path / "empty", "\n"), saved(tmp_path / "a", "\n".join(["text", *words]).encode("cp932"))]
     assert fl.read_csv(paths, encoding="cp932").column("text") == words
     with pytest.raises(fl.DataError, match=r"line 3: 1000000\.0 in the column 'x' is not float16"):
         run(read(tmp_path, "x\n1\n1e6\n", dtypes={"x": "float16"}).batch(2))

@@ -98,6 +98,9 @@ def test_a_far_date_is_not_wrapped_where_it_meets_nanoseconds(tmp_path):
     far, near = np.array([FAR, NEAR], "M8[us]"), np.array([NEAR], "M8[ns]")
     with pytest.raises(ValueError, match="wrap the far dates of record 0"):
         run(fl.concat(fl.from_arrays(far), fl.from_arrays(near)).batch(3))
+    for ds in (fl.from_arrays([far[0], near[0]]), fl.from_sequence([[far[0], near[0]]])):
+        with pytest.raises(ValueError, match="wrap the far dates"):
+            run(ds.batch(2))
     ds = table("parquet", tmp_path, far, near)
     with pytest.raises(fl.DataError, match="0, row 0: the column 'x'"):
         run(ds)

@@ -155,7 +155,7 @@ def test_other_json_documents_are_refused(tmp_path, text, message):
 
 
 def test_a_bad_item_of_an_array_is_named_and_can_be_skipped(tmp_path):
-    ds = fl.read_jsonl(saved(tmp_path / "a.json", '[{"a": 1}, 7, {"a": }, {"a": 2},]'))
+    ds = fl.read_jsonl(saved(tmp_path / "a.json", '[{"a": 1}, 7, {"a": }, {"a": 3} [4], {"a": 2},]'))
     with pytest.raises(fl.DataError, match="offset 11: "):
         run(ds)
     assert run(ds.skip_errors()) == [{"a": 1}, {"a": 2}]

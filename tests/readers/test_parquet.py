@@ -138,7 +138,16 @@ def test_parts_whose_types_differ_only_in_how_they_are_stored(tmp_path, first, s
 
 
 @pytest.mark.parametrize("name", ["0", "2"])
-@pytest.mark.parametrize("empty", [{}, {"text": []}, {"other": np.arange(0)}, {"text": np.arange(0), "n": []}])
+@pytest.mark.parametrize(
+    "empty",
+    [
+        {},
+        {"text": []},
+        {"other": np.arange(0)},
+        {"text": np.arange(0), "n": []},
+        {"text": pd.Series([], dtype=str), "n": np.zeros(0)},
+    ],
+)
 def test_an_empty_part_has_no_say(tmp_path, name, empty):
     pd.DataFrame({"text": ["one"], "n": [1]}).to_parquet(tmp_path / "1")
     pd.DataFrame(empty).to_parquet(tmp_path / name)

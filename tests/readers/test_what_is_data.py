@@ -71,6 +71,30 @@ def test_a_json_file_of_other_fields_is_pointed_out(folder_of, caplog):
     assert "config.json has none of the other files' fields" in caplog.text
 
 
+def test_statistics_are_a_side_file_only_beside_their_shard(folder_of):
+    assert len(fl.read_jsonl(folder_of({"2023_stats.json": '{"a": 1}'}))) == 1
+    assert len(fl.read_files(folder_of({"2023.tar": ""}))) == 1
+
+
+def test_a_table_is_known_by_any_way_to_it_and_by_no_other(tmp_path, inputs, monkeypatch):
+    for folder in ("version=3/_delta_log", "version=3/a=1", "plain"):
+        (tmp_path / folder).mkdir(parents=True)
+        shutil.copy(inputs / "ids.parquet", tmp_path / folder / ("0.json" if "log" in folder else "0"))
+    (tmp_path / "link").symlink_to("version=3/a=1")
+    monkeypatch.chdir(tmp_path / "version=3")
+    for path in (".", "a=1/{0,0}", "../link"):
+        with pytest.raises(fl.DataError, match="Delta"):
+            fl.read_parquet(path)
+    assert len(fl.read_parquet("../plain")) == RECORDS
+
+
+def test_a_stretch_of_a_tar_file_that_is_wiped_out_is_no_seam(tmp_path):
+    whole = tar({f"{number}.txt": b"a" for number in range(40)})
+    assert len(fl.read_webdataset(saved(tmp_path / "joined", whole * 2)).column("txt")) == 80
+    with pytest.raises(fl.DataError, match="offset 10240"):
+        run(fl.read_webdataset(saved(tmp_path / "wiped", whole[:10240] + bytes(22528) + whole[32768:])))
+
+
 def test_a_folder_of_unfinished_work_has_no_data(folder_of):
     with pytest.raises(ValueError, match="only side files and work folders"):
         fl.read_text(folder_of({"_temporary/0/part": "a\n"}))
@@ -156,6 +180,7 @@ def test_a_name_that_exists_is_not_a_pattern(folder_of, name):
     for ending in (f"/{name}.txt", "/*.txt", "/*.{txt,txt}"):
         assert set(fl.read_text(f"{root}/{name}{ending}").column("text")) == {"wanted"}
     assert len(fl.read_text(f"{root}/{name}")) == 2
+    assert fl.read_text(f"{root}/*/run[1].*").column("text") == ["wanted"] or name != "run[1]"
     assert fl.read_text(f"{root}/run[0-9]/*.txt").column("text") == ["other"]
 
 
@@ -169,7 +194,7 @@ def test_braces_name_each_shard(reader, folder_of, inputs):
 
 def test_braces_keep_their_order_and_have_a_limit(folder_of):
     root = folder_of({"a/1": "a1", "a/2": "a2", "b/1": "b1"})
-    assert fl.read_text(f"{root}/{{b,a}}/*").column("text") == ["b1", "a1", "a2"]
+    assert fl.read_text(f"{root}/{{b,none,a,no}}/*").column("text") == ["b1", "a1", "a2"]
     for pattern in ("{0..99999999999}", "{0..999}{0..999}{0..999}"):
         with pytest.raises(ValueError, match="limit of 1,000,000"):
             fl.read_text(f"{root}/{pattern}")

@@ -97,7 +97,7 @@ def test_fsspecs_configuration_reaches_workers_and_only_with_urls(guarded, input
     assert SECRET.encode() not in pickle.dumps([fl.read_text(inputs / "ids.txt"), fl.read_files(inputs / "tree")])
 
 
-@pytest.mark.parametrize("form", ["http://{}/{}?Expires=1&Signature=" + SECRET, f"http://me:{SECRET}@{{}}/{{}}"])
+@pytest.mark.parametrize("form", ["http://{}/{}?name=UTF-8''a b&Signature=" + SECRET, f"http://me:{SECRET}@{{}}/{{}}"])
 @pytest.mark.parametrize("mishap", [403, 404, 503, "damaged", "changed"])
 @pytest.mark.parametrize("reader", [name for name in READERS if name != "image_folder"])
 def test_a_secret_in_a_url_is_in_no_message(web, inputs, reader, mishap, form, caplog):

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline._plan.joining import starts_of
-from feedline._plan.keys import Indices
-from feedline._plan.sequences import Samples, Sequences
-from feedline._plan.workspace import Workspace
+from feedline._columns.context import TaskContext
+from feedline._columns.joining import starts_of
+from feedline._columns.keys import Indices
+from feedline._columns.sequences import Samples, Sequences
 from feedline._readers.listing import Listing, PathsLike
 from feedline._readers.sequence_files import SequenceFiles, Stream
 from feedline._storage.access import Access, StorageOptions
@@ -85,7 +85,7 @@ class CbfFile:
     def name_record(self, record: int) -> str:
         return f"sequence {record} of {self.path}"
 
-    def prepare(self, space: Workspace) -> None:
+    def prepare(self, context: TaskContext) -> None:
         """There is nothing to parse."""
 
     def read(self, records: Indices) -> list[Sequences]:

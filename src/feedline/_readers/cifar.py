@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline._plan.memory_sources import ArraySource
+from feedline._ops.memory_sources import ArraySource
 from feedline._readers.listing import Listing, PathsLike
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import read_whole

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from feedline import _checks
-from feedline._plan import ops
-from feedline._plan.node import Node
+from feedline import _ops as ops
+from feedline._ops.node import Node
 from feedline.dataset import Dataset
 
 

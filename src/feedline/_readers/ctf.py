@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks, _native
-from feedline._plan.joining import starts_of
-from feedline._plan.keys import Indices
-from feedline._plan.sequences import Samples, Sequences
-from feedline._plan.workspace import Workspace
+from feedline._columns.context import TaskContext
+from feedline._columns.joining import starts_of
+from feedline._columns.keys import Indices
+from feedline._columns.sequences import Samples, Sequences
 from feedline._readers.ctf_index import infer_streams, sequences_in
 from feedline._readers.listing import Listing, PathsLike
 from feedline._readers.sequence_files import SequenceFiles, Stream
@@ -93,11 +93,11 @@ class CtfFile:
             room.append(Sequences(samples, np.stack([starts_of(lengths), lengths, starts_of(pairs), pairs])))
         return room
 
-    def prepare(self, space: Workspace) -> None:
+    def prepare(self, context: TaskContext) -> None:
         """Parses all that will be kept, which is several times faster in the file's order than in a shuffled one."""
         if self._keeps and not self._prepared:
             firsts = np.flatnonzero(np.diff(self.offsets[:-1] // _PARSED_AT_ONCE, prepend=-1))
-            space.share(_Reading(self, np.split(np.arange(len(self.keys)), firsts[1:])))
+            context.share(_Reading(self, np.split(np.arange(len(self.keys)), firsts[1:])))
             self._prepared = True
 
     def read(self, records: Indices) -> list[Sequences]:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from feedline import _native
+from feedline._columns.keys import Indices
 from feedline._memory import Bytes
-from feedline._plan.keys import Indices
 from feedline._readers.sequence_files import Stream
 from feedline._storage.access import Access
 from feedline._storage.files import File, open_file

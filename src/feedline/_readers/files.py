@@ -6,16 +6,16 @@ import itertools
 import os
 from typing import Any
 
-from feedline._plan.columns import Choice, Column, Fields
-from feedline._plan.digest import digest
-from feedline._plan.keys import Indices
-from feedline._plan.paths import PathList, Paths
-from feedline._plan.source import BuiltInSource
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import Choice, Column, Fields
+from feedline._columns.context import TaskContext
+from feedline._columns.digest import digest
+from feedline._columns.keys import Indices
+from feedline._columns.paths import PathList, Paths
 from feedline._readers.listing import Listing, PathsLike
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import look_up, unreadable
 from feedline.dataset import Dataset
+from feedline.source import BuiltInSource
 from feedline.spec import TensorSpec
 
 
@@ -48,18 +48,18 @@ class _Contents(Column):
     def take(self, rows: Choice) -> _Contents:
         return _Contents(self._files.take(rows))
 
-    def values(self, space: Workspace) -> list[Any]:
+    def values(self, context: TaskContext) -> list[Any]:
         def read() -> list[bytes]:
             contents = []
-            for index, answer in zip(self._files.indices.tolist(), self._files.contents(space), strict=True):
+            for index, answer in zip(self._files.indices.tolist(), self._files.contents(context), strict=True):
                 if not isinstance(answer, bytes):
                     raise unreadable(answer, self._files.paths[index], index) from answer
                 contents.append(answer)
             return contents
 
-        return list(space.deferred(lambda: "read_files: reading", read))
+        return list(context.deferred(lambda: "read_files: reading", read))
 
-    def spec(self, space: Workspace) -> TensorSpec:
+    def spec(self, context: TaskContext) -> TensorSpec:
         return TensorSpec((), bytes)
 
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline._plan.memory_sources import ArraySource
+from feedline._ops.memory_sources import ArraySource
 from feedline._readers.listing import PathLike
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute, open_path

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks
-from feedline._plan.paths import PathList
+from feedline._columns.paths import PathList
 from feedline._readers.listing import PathLike, files_under, is_hidden, not_found, remote_entries
 from feedline._readers.pictures import PictureFiles
 from feedline._storage.access import Access, StorageOptions

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks
-from feedline._plan.keys import Indices
-from feedline._plan.paths import PathList
+from feedline._columns.keys import Indices
+from feedline._columns.paths import PathList
 from feedline._readers.listing import PathLike
 from feedline._readers.pictures import PictureFiles
 from feedline._storage.access import Access, StorageOptions

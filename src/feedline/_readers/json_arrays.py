@@ -11,6 +11,7 @@ from feedline._storage.indexes import Notes
 
 ARRAY = "array"  # as the dialect
 _OPENING = re.compile(rb"\s*\[(?=\s*[{\]])")
+_SEPARATOR = re.compile(rb"[\s,\]]*")
 _FILLED = re.compile(rb"\S")
 
 
@@ -44,7 +45,12 @@ def split_array(data: Bytes, begin: int, last: bool, notes: Notes) -> Split:
 
 
 def without_separators(records: Records) -> Records:
-    """Each ends at its last brace. One that has none is no object in any case."""
+    """Each ends at its last brace. One that has none, or more than a separator after it, stays and is a bad record."""
     braces = np.append(-1, np.flatnonzero(records.data == ord("}")))
     ends = braces[np.searchsorted(braces, records.ends) - 1] + 1
-    return records._replace(ends=np.where(ends > records.starts, ends, records.ends))
+    ends = np.where(ends > records.starts, ends, records.ends)
+    if odd := {
+        tail for tail in set(_native.slices(records.data, ends, records.ends)) if not _SEPARATOR.fullmatch(tail)
+    }:
+        ends = np.where([tail in odd for tail in _native.slices(records.data, ends, records.ends)], records.ends, ends)
+    return records._replace(ends=ends)

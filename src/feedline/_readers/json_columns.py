@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from feedline import _native
-from feedline._plan.columns import ArrayRows, Column, Objects
-from feedline._plan.joining import starts_of
-from feedline._plan.sequences import Sequences
+from feedline._columns.columns import ArrayRows, Column, Objects
+from feedline._columns.joining import starts_of
+from feedline._columns.sequences import Sequences
 from feedline._readers.records.format import Records
 from feedline._readers.tables import TEXT
 
@@ -46,5 +46,5 @@ def flat_columns(records: Records, kinds: Mapping[str, Kind], other_keys_allowed
         elif listed:
             columns[name] = Sequences.of_flat(values.view(dtype), lengths)
         else:
-            columns[name] = ArrayRows(values.view(dtype), settled=True)
+            columns[name] = ArrayRows(values.view(dtype), materialized=True)
     return columns

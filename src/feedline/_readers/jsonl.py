@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
+from feedline._columns.collate import LARGEST_EXACT, plain_numbers
+from feedline._columns.columns import ArrayRows, Column, Fields, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.nested import Nested
+from feedline._columns.sequences import Sequences
 from feedline._memory import Bytes
-from feedline._plan.collate import LARGEST_EXACT, plain_numbers
-from feedline._plan.columns import ArrayRows, Column, Fields, Objects
-from feedline._plan.nested import Nested
-from feedline._plan.sequences import Sequences
-from feedline._plan.workspace import Workspace
 from feedline._readers.json_arrays import ARRAY, opens_array, split_array, without_separators
 from feedline._readers.json_columns import Kind, flat_columns
 from feedline._readers.listing import PathsLike
@@ -145,7 +145,7 @@ class _JsonLines(Lines):
                 found |= {f"item {kind.__name__}": 1 for kind in set(map(type, items))}
             fields[name] = Counter(fields.get(name)) + Counter(found)
 
-    def settle(self, notes: Sequence[tuple[str, Notes]]) -> None:
+    def find_schema(self, notes: Sequence[tuple[str, Notes]]) -> None:
         fields: dict[str, Counter[str]] = {}
         for path, one in notes:
             if one.get("problem") and not one["rows"]:
@@ -208,14 +208,16 @@ class _JsonLines(Lines):
                 raise ValueError
             return Objects([v if isinstance(v, str | None) else json.dumps(v, ensure_ascii=False) for v in values])
         if not listed:
-            return ArrayRows(_numbers(values, dtype), settled=True)
+            return ArrayRows(_numbers(values, dtype), materialized=True)
         if not {list, _NOTHING}.issuperset(map(type, values)):
             raise ValueError
         lengths = np.array([len(value or ()) for value in values], np.int64)
         column = Sequences.of_flat(_numbers(list(itertools.chain.from_iterable(filter(None, values))), dtype), lengths)
         if None not in values:
             return column
-        return Objects([None if v is None else row for v, row in zip(values, column.values(Workspace()), strict=True)])
+        return Objects(
+            [None if v is None else row for v, row in zip(values, column.values(TaskContext()), strict=True)]
+        )
 
 
 def read_jsonl(

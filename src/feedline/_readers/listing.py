@@ -81,12 +81,10 @@ class Listing:
         """With `keeps_empty`, an empty side file stays: it has no records, and the files' numbers enter the draws."""
         self._access, self._folders, self._documents, self._keeps_empty = access, folders, documents, keeps_empty
         self.described: dict[bytes, dict[str, Any]] = {}  # what a server has told of each URL
-        self.searched: list[bytes] = []  # the paths that were found in folders and by globs
-        self.given = [
-            name
-            for one in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-            for name in self._without_braces(os.fsdecode(one).removeprefix("file://"))
-        ]
+        self.searched: list[bytes] = []  # the paths that were found in folders, by globs and by braces
+        written = [paths] if isinstance(paths, str | os.PathLike) else paths
+        groups = [self._without_braces(os.fsdecode(one).removeprefix("file://")) for one in written]
+        self.given = list(itertools.chain.from_iterable(groups))
         if not self.given:
             raise ValueError("the list of paths is empty")
         patterns = {one: self._split(one) for one in self.given if is_url(one) and _GLOB.search(one)}
@@ -96,8 +94,16 @@ class Listing:
 
             abouts = dict(zip(urls, remote.describe(urls, access), strict=True))
         self.paths: list[bytes] = []
-        for one in self.given:
-            self.paths += self._at_url(*patterns.get(one, (one, "")), abouts.get(one)) if is_url(one) else self._at(one)
+        for names in groups:
+            before = len(self.paths)
+            for one in names:
+                try:
+                    url, pattern = patterns.get(one, (one, ""))
+                    self.paths += self._at_url(url, pattern, abouts.get(one)) if is_url(one) else self._at(one)
+                except FileNotFoundError:  # of globs in braces, such as *.{jpg,png}, one that matches is enough
+                    if "*" not in one or (one is names[-1] and len(self.paths) == before):
+                        raise
+            self.searched += self.paths[before:] if len(names) > 1 else []
 
     def names(self) -> list[str]:
         return list(map(os.fsdecode, self.paths))
@@ -135,6 +141,8 @@ class Listing:
 
         folder, pattern = self._split(path, _BRACE)
         before, link, after = split_chain(folder)
+        if not is_url(path) and "*" in path and glob.glob(os.path.expanduser(path), recursive=True):
+            return [path]
         try:
             # The library lists each range whole before it gives a name.
             ranges = re.findall(r"\{-?(\d{1,30})\.\.-?(\d{1,30})", pattern)
@@ -167,7 +175,7 @@ class Listing:
             return [os.fsencode(url)]
         if isinstance(about, dict) and not self._folders:
             raise _is_a_folder(url)
-        entries = remote_entries(url, self._access, pattern)
+        entries = next(filter(None, (remote_entries(url, self._access, one) for one in _readings(pattern))), {})
         files = {name: path for name, (path, about) in entries.items() if not about["is_folder"]}
         if not files:
             before, link, after = split_chain(url)
@@ -189,12 +197,18 @@ class Listing:
         if not pattern and os.path.exists(path):
             raise DataError(f"{os.fsdecode(path)} is not a regular file", path=os.fsdecode(path))
         root = os.path.join(os.getcwdb(), os.fsencode(folder))
-        matches = glob.glob(os.fsencode(pattern), root_dir=root, recursive=True)
+        found = (glob.glob(os.fsencode(one), root_dir=root, recursive=True) for one in _readings(pattern))
+        matches = next(filter(None, found), [])
         if not (files := {name: match for name in matches if not os.path.isdir(match := os.path.join(root, name))}):
             raise not_found(given, "file, and none matches")
         if odd := sorted(match for match in files.values() if not os.path.isfile(match) and os.path.exists(match)):
             raise DataError(f"{os.fsdecode(odd[0])} is not a regular file", path=os.fsdecode(odd[0]))
         return self._data(files, folder, pattern, os.path.getsize)
+
+
+def _readings(pattern: str) -> list[str]:
+    """Brackets are first looked for as part of a name."""
+    return list(dict.fromkeys([pattern.replace("[", "[[]"), pattern]))
 
 
 def _is_a_folder(path: str) -> IsADirectoryError:

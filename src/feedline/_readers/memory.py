@@ -7,13 +7,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from feedline import _checks, _tree
-from feedline._plan import ops
-from feedline._plan.columns import ArrayRows, Column, as_column
-from feedline._plan.digest import digest
-from feedline._plan.keys import Indices
-from feedline._plan.memory_sources import ArraySource, SequenceSource, check_exact
-from feedline._plan.source import BuiltInSource, Source
+from feedline import _ops as ops
+from feedline._columns.columns import ArrayRows, Column, as_column
+from feedline._columns.digest import digest
+from feedline._columns.keys import Indices
+from feedline._ops.memory_sources import ArraySource, SequenceSource, check_exact
 from feedline.dataset import Dataset
+from feedline.source import BuiltInSource, Source
 
 
 def from_arrays(data: Any) -> Dataset:

@@ -1,9 +1,9 @@
 """What the readers of picture files share."""
 
-from feedline._plan.columns import ArrayRows, Column, Fields
-from feedline._plan.digest import digest
-from feedline._plan.keys import Indices
-from feedline._plan.paths import PathList, Paths
+from feedline._columns.columns import ArrayRows, Column, Fields
+from feedline._columns.digest import digest
+from feedline._columns.keys import Indices
+from feedline._columns.paths import PathList, Paths
 from feedline._readers.files import FileSource
 from feedline._secrets import without_secrets
 from feedline.image._pictures import Pictures

@@ -7,16 +7,16 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from feedline._plan.columns import Column, Fields
-from feedline._plan.digest import digest, digest_files
-from feedline._plan.joining import scatter
-from feedline._plan.keys import Indices
-from feedline._plan.permutation import groups
-from feedline._plan.sequences import Sequences
-from feedline._plan.source import BuiltInSource
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import Column, Fields
+from feedline._columns.context import TaskContext
+from feedline._columns.digest import digest, digest_files
+from feedline._columns.joining import scatter
+from feedline._columns.keys import Indices
+from feedline._columns.permutation import groups
+from feedline._columns.sequences import Sequences
 from feedline._storage.access import DEFAULT_ACCESS, Access
 from feedline.errors import DataError
+from feedline.source import BuiltInSource
 
 
 class Stream(NamedTuple):
@@ -36,7 +36,7 @@ class SequenceFile(Protocol):
 
     def name_record(self, record: int) -> str: ...
 
-    def prepare(self, space: Workspace) -> None: ...
+    def prepare(self, context: TaskContext) -> None: ...
 
 
 class SequenceFiles(BuiltInSource):
@@ -58,9 +58,9 @@ class SequenceFiles(BuiltInSource):
     def _label(self) -> str:
         return f"{self._reader}({len(self)} sequences of {', '.join(self._steps)})"
 
-    def _prepare(self, space: Workspace) -> None:
+    def _prepare(self, context: TaskContext) -> None:
         for file in self.files:
-            file.prepare(space)
+            file.prepare(context)
 
     def _file_of(self, record: int) -> int:
         return int(np.searchsorted(self._starts, record, "right")) - 1

@@ -11,11 +11,13 @@ from feedline.errors import DataError
 
 _log = logging.getLogger("feedline")
 
-WORK_FOLDERS = frozenset({b"_temporary", b"_spark_metadata", b"_delta_log", b"__pycache__", b"@eaDir"})
+WORK_FOLDERS = frozenset(
+    {b"_temporary", b"_spark_metadata", b"_delta_log", b"_logs", b"__pycache__", b"__MACOSX", b"@eaDir"}
+)
 _LEFT_BY_TOOLS = re.compile(
-    rb"_SUCCESS|_metadata|_common_metadata|_(started|committed)_(vacuum)?\d+|\d+_stats\.json"
+    rb"_SUCCESS|_metadata|_common_metadata|_(started|committed)_(vacuum)?\d+"
     rb"|dataset_(infos?|dict)\.json|(dataset-metadata|croissant)\.json|Thumbs\.db|desktop\.ini|~\$.*"
-    rb"|(MD5|SHA\d+)SUMS(\.txt)?|.*(\.crc|\.md5|\.sha256|_\$folder\$)"
+    rb"|(MD5|SHA\d+)SUMS(\.txt)?|.*(\.crc|\.md5|\.sha256|_\$folder\$|\._COPYING_|\.incomplete|\.crdownload)"
 )
 _BESIDE_DATASET_INFO = re.compile(rb"(state|features|metadata)\.json|.*\.labels\.txt")
 _DOCUMENT = re.compile(rb"((?i:readme|licen[cs]e)|COPYING|NOTICE|CITATION|CHANGELOG)(?i:\.(md|txt|rst|html|pdf|cff))?")
@@ -25,24 +27,23 @@ _SNAPSHOT = re.compile(rb"(|.*/)snapshots/([0-9a-f]{40})(/.*)?")
 Documents = Literal["data", "no data", "doubtful"]
 
 
-def is_left_by_a_tool(name: bytes) -> bool:
-    return bool(_LEFT_BY_TOOLS.fullmatch(name.rpartition(b"/")[2]))
-
-
 def data_among(
     names: Sequence[bytes], root: str, pattern: str, documents: Documents, stays: Callable[[bytes], bool]
 ) -> list[bytes]:
     """`names` are below `root`. They match `pattern`, or that is empty. A side file may be one that `stays` anyway."""
     asked = os.fsencode(pattern).split(b"/")
-    if is_left_by_a_tool(asked[-1]) or WORK_FOLDERS.intersection(asked):
+    if _LEFT_BY_TOOLS.fullmatch(asked[-1]) or WORK_FOLDERS.intersection(asked):
         return list(names)
     folders = {name.rpartition(b"/")[0] for name in names}
     passed = _hub_folders(folders, root) | {one for one in folders if WORK_FOLDERS.intersection(one.split(b"/"))}
     described = {name.rpartition(b"/")[0] for name in names if name.endswith(b"dataset_info.json")}
+    statistics = {
+        name.removesuffix(b".tar") + b"_stats.json" for name in names if name.endswith(b".tar")
+    }  # img2dataset's
     kept, prose = [], []
     for name in names:
         folder, _, base = name.rpartition(b"/")
-        if folder in passed:
+        if folder in passed or name in statistics:
             continue
         beside_info = folder in described and _BESIDE_DATASET_INFO.fullmatch(base)
         if not (beside_info or _LEFT_BY_TOOLS.fullmatch(base)) or stays(name):

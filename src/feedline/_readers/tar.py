@@ -8,6 +8,7 @@ from typing import NamedTuple
 BLOCK = 512
 MAX_EXTENDED_HEADER_BYTES = 1 << 20
 _ZEROS = bytes(BLOCK)
+_MOST_ZEROS = 41 * BLOCK  # between joined archives: the end of one, in a record of 20 blocks, and an empty one
 _PAX_ENTRY = re.compile(rb"(\d{1,9}) ([^=]*)=")
 _EXTENDED, _FILES = b"xXgLK", b"0\x007"
 FOLDER = ord("5")
@@ -56,11 +57,14 @@ def _pax_entries(content: bytes) -> dict[bytes, bytes]:
 
 def members(data: memoryview, largest: int) -> Iterator[Member]:
     """The last one may reach past the end of `data`. Blocks of zeros are passed over, as between joined archives."""
-    start = at = 0
+    start = at = zeros = 0
     extended: dict[bytes, bytes] = {}
     while at + BLOCK <= len(data):
         header, at = data[at : at + BLOCK].tobytes(), at + BLOCK
         size, kind = size_in(header), header[156]
+        if zeros > _MOST_ZEROS and header != _ZEROS:  # members have been wiped out
+            yield Member(at - BLOCK - zeros, None, kind, at - BLOCK, 0)
+        zeros = zeros + BLOCK if header == _ZEROS else 0
         if size is not None and kind in _EXTENDED and size <= MAX_EXTENDED_HEADER_BYTES:
             if kind in b"xXL":
                 content = data[at : at + size].tobytes()

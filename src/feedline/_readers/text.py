@@ -1,6 +1,6 @@
 """Text files, line by line."""
 
-from feedline._plan.columns import Column, Fields, Objects
+from feedline._columns.columns import Column, Fields, Objects
 from feedline._readers.listing import PathsLike
 from feedline._readers.records.format import Records
 from feedline._readers.records.lines import Lines

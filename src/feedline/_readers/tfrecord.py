@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline import _native
+from feedline._columns.columns import ArrayRows, Column, Fields, Objects
+from feedline._columns.keys import Indices
+from feedline._columns.sequences import Sequences
 from feedline._memory import Bytes
-from feedline._plan.columns import ArrayRows, Column, Fields, Objects
-from feedline._plan.keys import Indices
-from feedline._plan.sequences import Sequences
 from feedline._readers.listing import PathsLike
 from feedline._readers.records.format import MAX_FIELDS, Block, Format, MalformedError, Records, Split
 from feedline._readers.records.opening import read_records
@@ -63,7 +63,7 @@ class _TfRecords(Format):
         if len(known) > MAX_FIELDS:
             raise MalformedError(f"it has more than the limit of {MAX_FIELDS:,} different features")
 
-    def settle(self, notes: Sequence[tuple[str, Notes]]) -> None:
+    def find_schema(self, notes: Sequence[tuple[str, Notes]]) -> None:
         known: dict[str, list[int]] = {}
         for _, one in notes:
             for key, seen in one.get("features", {}).items():
@@ -108,7 +108,7 @@ class _TfRecords(Format):
             items: list[Any] = _native.slices(records.data, values[0::2], values[1::2])
             items = items if length == 1 else _grouped(items, counts)
         elif kind <= _LIST:
-            return ArrayRows(values, settled=True) if length == 1 else Sequences.of_flat(values, counts, length)
+            return ArrayRows(values, materialized=True) if length == 1 else Sequences.of_flat(values, counts, length)
         elif length is not None:
             steps = values if length == 1 else values.reshape(len(counts), length)
             return Sequences.of_flat(steps, np.bincount(rows, minlength=size))

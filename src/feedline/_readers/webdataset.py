@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks
+from feedline._columns.columns import Column, Fields, Objects
 from feedline._memory import Bytes
-from feedline._plan.columns import Column, Fields, Objects
 from feedline._readers import tar
 from feedline._readers.listing import PathsLike
 from feedline._readers.records.format import Format, MalformedError, Records, Split

@@ -18,7 +18,7 @@ _NOT_TEXT = {
     rb"Rar!\x1a\x07": f"a RAR archive; {_UNPACK}",
     rb"\x04\x22\x4d\x18": f"compressed with LZ4; {_UNPACK}",
     rb"\xff\x06\x00\x00sNaPpY": f"compressed with Snappy; {_UNPACK}",
-    rb"\x1f\x9d": f"a .Z file; {_UNPACK}",
+    rb"\x1f\x9d|\x5d\x00\x00|x[\x01\x9c\xda]": f"compressed as .Z, .lzma or .deflate; {_UNPACK}",
     rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd|\xfd7zXZ\x00|BZh[1-9]1AY&SY": f"compressed once more than expected; {_UNPACK}",
     rb"PAR1(\x15|\x19)": "a Parquet file; use read_parquet",
     rb"ARROW1\x00|\xff\xff\xff\xff": "an Arrow file",

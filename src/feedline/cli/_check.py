@@ -4,8 +4,8 @@ import contextlib
 import functools
 from collections.abc import Generator, Iterator
 
-from feedline._engine.survey import counts_and_failures
 from feedline._readers.image_list import listed_pictures
+from feedline._runtime.survey import counts_and_failures
 from feedline._secrets import without_secrets
 from feedline._storage.files import look_up
 from feedline.cli._data import Data, length_of

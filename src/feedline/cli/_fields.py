@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from feedline import _tree
-from feedline._plan.columns import Objects
+from feedline._columns.columns import Objects
 from feedline.dataset import Dataset
 
 _PROBED_RECORDS = 16

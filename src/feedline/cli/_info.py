@@ -6,7 +6,7 @@ from typing import Any
 
 import feedline
 from feedline import _native
-from feedline._plan import specs
+from feedline._columns import specs
 from feedline.cli._data import Data, in_batches, label_field, length_of
 from feedline.cli._fields import class_of, first_records, records_per_batch
 from feedline.cli._formats import Format

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline import image
-from feedline._plan.columns import Column, Fields, Objects
-from feedline._plan.keys import Indices, Keys
-from feedline._plan.transform import Transform
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import Column, Fields, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys
 from feedline.cli._data import PICTURE_SETS, Data
 from feedline.cli._fields import first_records
 from feedline.cli._formats import Format, format_by_name
 from feedline.cli._terminal import note
 from feedline.dataset import Dataset
 from feedline.errors import DataError
+from feedline.transform import Transform
 
 
 class Pictures(NamedTuple):
@@ -100,23 +100,25 @@ class _Decoding(Transform):
     def _default_field(self, fields: Fields) -> Hashable:
         return None
 
-    def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
-        rows = enumerate(column.values(space))
-        return Objects([self._record(one, keys[row : row + 1], origins[row : row + 1], space) for row, one in rows])
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        rows = enumerate(column.values(context))
+        return Objects([self._record(one, keys[row : row + 1], origins[row : row + 1], context) for row, one in rows])
 
-    def _record(self, record: dict[str, Any], keys: Keys, origins: Indices, space: Workspace) -> dict[str, Any]:
+    def _record(self, record: dict[str, Any], keys: Keys, origins: Indices, context: TaskContext) -> dict[str, Any]:
         def picture(name: str, value: Any) -> Any:
-            table, transform = space.path_of_sample(origins[0]), self._decode
+            table, transform = context.path_of_sample(origins[0]), self._decode
             if isinstance(value := _encoded(value), str) and "://" not in value:
                 value = value if os.path.exists(value) else os.path.join(os.path.dirname(table or ""), value)
                 transform = self._load
             elif not isinstance(value, bytes):
-                problem = f"{space.name_sample(origins[0])}: the field {name!r} has no picture, nor a local one's path"
+                problem = (
+                    f"{context.name_sample(origins[0])}: the field {name!r} has no picture, nor a local one's path"
+                )
                 raise DataError(problem, path=table, record=int(origins[0, 1]))
             column: Column = Objects([value])
             for step in (transform, *self._steps):
-                column = step._apply(column, keys, origins, space)
-            return column.values(space)[0]
+                column = step._apply(column, keys, origins, context)
+            return column.values(context)[0]
 
         names = list(filter(_is_picture_in_tar, record)) if self._in_tar else []
         for name in names or self._fields:

@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from feedline._engine.profile import Profile
+from feedline._runtime.profile import Profile
 from feedline.cli._terminal import UsageError, note, progress
 from feedline.dataset import Dataset
 from feedline.errors import DataError

@@ -8,11 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from feedline._plan import ops
-from feedline._plan.chunk import Request
-from feedline._plan.keys import Indices
-from feedline._plan.node import Extent, Node, Reorder
-from feedline._plan.source import record_keys
+from feedline import _ops as ops
+from feedline._columns.chunk import Request, record_keys
+from feedline._columns.keys import Indices
+from feedline._ops.node import Extent, Node, Reorder
 from feedline.cntk._deserializers import Deserializer
 from feedline.cntk._streams import SetupError
 from feedline.errors import DataError

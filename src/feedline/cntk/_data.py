@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _tree
+from feedline._columns.joining import starts_of
+from feedline._columns.keys import Indices
+from feedline._columns.sequences import Sequences
 from feedline._memory import Pool
-from feedline._plan.joining import starts_of
-from feedline._plan.keys import Indices
-from feedline._plan.sequences import Sequences
 from feedline.tensor import Tensor
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline._plan import ops
-from feedline._plan.keys import Indices
-from feedline._plan.node import Node
+from feedline import _ops as ops
+from feedline._columns.keys import Indices
+from feedline._ops.node import Node
 from feedline._readers.cbf import CbfFile
 from feedline._readers.ctf import CtfFile, declared_streams
 from feedline._readers.listing import PathLike

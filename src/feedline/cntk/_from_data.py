@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks, _tree
+from feedline._columns.sequences import Sequences
 from feedline._memory import Pool
-from feedline._plan.sequences import Sequences
 from feedline.cntk._arguments import check_device, whole_number
 from feedline.cntk._data import MinibatchData
 from feedline.cntk._streams import (

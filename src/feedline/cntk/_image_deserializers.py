@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks
-from feedline._plan import ops
-from feedline._plan.columns import Column, Fields, Objects
-from feedline._plan.keys import Indices
-from feedline._plan.paths import PathList, Paths
-from feedline._plan.sequences import Samples, Sequences
-from feedline._plan.source import BuiltInSource
+from feedline import _ops as ops
+from feedline._columns.columns import Column, Fields, Objects
+from feedline._columns.keys import Indices
+from feedline._columns.paths import PathList, Paths
+from feedline._columns.sequences import Samples, Sequences
 from feedline._readers.image_list import PathFinder, label_in, line_error, rows_of
 from feedline._readers.listing import PathLike
 from feedline._storage.access import Access, StorageOptions
@@ -30,6 +29,7 @@ from feedline.cntk._image_stream import ImageStream
 from feedline.cntk._streams import SetupError, StreamInformation
 from feedline.dataset import Dataset
 from feedline.errors import DataError
+from feedline.source import BuiltInSource
 
 _ARCHIVE_END = re.compile(r"@[/\\]")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
-from feedline._plan.collate import Place, stack_values
-from feedline._plan.columns import Choice, Column, Fields, Objects
-from feedline._plan.keys import Indices, Keys, fold, fold_each
-from feedline._plan.transform import Transform
-from feedline._plan.workspace import Workspace
+from feedline._columns.collate import BatchField, stack_values
+from feedline._columns.columns import Choice, Column, Fields, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys, fold, fold_each
 from feedline.cntk._streams import SetupError
 from feedline.errors import DataError
 from feedline.image._pictures import Pictures
 from feedline.image._recipe import Decoding, Normalization, Recipe, Step
+from feedline.transform import Transform
 
 _AS_THEY_ARE = Normalization((0.0,), (1 / 255,), planar=True, dtype=np.dtype(np.float32), bgr=True)
 
@@ -63,7 +63,7 @@ def _is_idle(transform: Any) -> bool:
 class ImageStream(Transform):
     """The crops and scales that come first fuse with decoding. From the first colour step on, pixels are floats."""
 
-    _is_random = True
+    is_random = True
 
     def __init__(self, transforms: Sequence[Any], grayscale: bool) -> None:
         if not isinstance(transforms, list | tuple) or not all(
@@ -89,7 +89,7 @@ class ImageStream(Transform):
     def _default_field(self, fields: Fields) -> Hashable:
         raise AssertionError("a deserializer names the field")
 
-    def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         by_step = np.empty((len(keys), len(self.transforms)), np.uint64)
         for number, transform in enumerate(self.transforms):
             has_views = isinstance(transform, Crop) and transform.views > 1
@@ -109,30 +109,30 @@ class Planes(Column):
     def take(self, rows: Choice) -> Planes:
         return Planes(self._pictures.take(rows), self._later, self._keys[rows])
 
-    def values(self, space: Workspace) -> list[Any]:
-        pictures = self._pictures.values(space)
+    def values(self, context: TaskContext) -> list[Any]:
+        pictures = self._pictures.values(context)
         for transform, keys in zip(self._later, self._keys.T, strict=True):
             if isinstance(transform, Crop | Scale):
-                pictures = self._moved(pictures, transform.step, keys, space)
+                pictures = self._moved(pictures, transform.step, keys, context)
             else:
                 for picture, key in zip(pictures, keys, strict=True):
                     transform.apply(picture[None], key[None])
         return pictures
 
-    def _moved(self, pictures: list[Any], step: Step, keys: Keys, space: Workspace) -> list[Any]:
+    def _moved(self, pictures: list[Any], step: Step, keys: Keys, context: TaskContext) -> list[Any]:
         as_bytes = Objects([np.ascontiguousarray(picture.transpose(1, 2, 0)).view(np.uint8) for picture in pictures])
         moved = Pictures(as_bytes, self._pictures.origins, Recipe(steps=(step,), floats=True), keys[:, None].copy())
-        return [np.ascontiguousarray(picture.view(np.float32).transpose(2, 0, 1)) for picture in moved.values(space)]
+        return [np.ascontiguousarray(picture.view(np.float32).transpose(2, 0, 1)) for picture in moved.values(context)]
 
-    def stack(self, space: Workspace, place: Place) -> Any:
+    def stack(self, context: TaskContext, place: BatchField) -> Any:
         if self._pictures.recipe.size_after(None) is None or any(isinstance(t, Crop | Scale) for t in self._later):
-            pictures = self.values(space)
+            pictures = self.values(context)
             for row, picture in enumerate(pictures):
                 if picture.shape != pictures[0].shape:
                     sizes = f"{place.name_row(0)} is {pictures[0].shape} and {place.name_row(row)} {picture.shape}"
                     raise DataError(f"the pictures of a minibatch need one size, but {sizes}; add a scale transform")
-            return stack_values(pictures, space.pool, place)
-        batch = self._pictures.stack(space, place)
+            return stack_values(pictures, context.pool, place)
+        batch = self._pictures.stack(context, place)
         for transform, keys in zip(self._later, self._keys.T, strict=True):
             transform.apply(batch, np.ascontiguousarray(keys))
         return batch

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from feedline._plan.chunk import Chunk, FetchLog, Request
-from feedline._plan.collate import Place
-from feedline._plan.columns import Column, Fields, Objects
-from feedline._plan.joining import Joined, count_within, starts_of
-from feedline._plan.keys import Indices, Purpose, fold, fold_each
-from feedline._plan.node import ENDLESS, Extent, Unary
-from feedline._plan.sequences import Sequences
-from feedline._plan.workspace import Workspace
+from feedline._columns.chunk import Chunk, FetchLog, Request
+from feedline._columns.collate import BatchField
+from feedline._columns.columns import Column, Fields, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.joining import Joined, count_within, starts_of
+from feedline._columns.keys import Indices, Purpose, fold, fold_each
+from feedline._columns.sequences import Sequences
+from feedline._ops.node import ENDLESS, Extent, Unary
 from feedline._storage.faults import is_machine_fault
 from feedline.cntk._data import MinibatchData
 from feedline.cntk._schedule import IDLE, Entry, Schedule
@@ -56,43 +56,45 @@ class Minibatches(Unary):
     def extent(self) -> Extent:
         return Extent.of(ENDLESS)
 
-    def fetch(self, request: Request, space: Workspace) -> Chunk:
+    def fetch(self, request: Request, context: TaskContext) -> Chunk:
         entries = [self.schedule[index] for index in request.positions.tolist()]
-        packed: list[Packed | None] = [*self._read([entry for entry in entries if entry], space)]
+        packed: list[Packed | None] = [*self._read([entry for entry in entries if entry], context)]
         packed += [None] * (len(entries) - len(packed))
         return Chunk(_PackedColumn(packed), request.passes, np.zeros((len(request), 3), np.int64))
 
-    def _sequences(self, numbers: Indices, space: Workspace) -> Chunk | None:
+    def _sequences(self, numbers: Indices, context: TaskContext) -> Chunk | None:
         if not len(numbers):
             return None
         records, sweeps = self.timeline.records_of(numbers)
         passes = fold_each(fold(Purpose.EPOCH, self.seed), sweeps)
-        return self.upstream.fetch(Request(records, passes, np.zeros_like(passes), FetchLog()), space)
+        return self.upstream.fetch(Request(records, passes, np.zeros_like(passes), FetchLog()), context)
 
-    def _read(self, entries: Sequence[Entry], space: Workspace) -> list[Packed]:
+    def _read(self, entries: Sequence[Entry], context: TaskContext) -> list[Packed]:
         slots = [
             np.arange(n.start, n.stop, n.step) if isinstance(n := entry.numbers, range) else n for entry in entries
         ]
         busy = [numbers[numbers != IDLE] for numbers in slots] if self.truncation else slots
         try:
-            chunk, packed, start = self._sequences(np.concatenate(busy), space) if busy else None, [], 0
+            chunk, packed, start = self._sequences(np.concatenate(busy), context) if busy else None, [], 0
             for entry, numbers, own in zip(entries, slots, busy, strict=True):
                 part = chunk.take(slice(start, start + len(own))) if chunk and len(own) else None
-                packed.append(Packed(entry, self._pack(entry, numbers, part, space), []))
+                packed.append(Packed(entry, self._pack(entry, numbers, part, context), []))
                 start += len(own)
             return packed
         except DataError as error:
             if not self.tolerant or is_machine_fault(error):
                 raise
-        return [self._without_bad(entry, numbers.copy(), space) for entry, numbers in zip(entries, slots, strict=True)]
+        return [
+            self._without_bad(entry, numbers.copy(), context) for entry, numbers in zip(entries, slots, strict=True)
+        ]
 
-    def _without_bad(self, entry: Entry, numbers: Indices, space: Workspace) -> Packed:
+    def _without_bad(self, entry: Entry, numbers: Indices, context: TaskContext) -> Packed:
         errors = []
         for row in np.flatnonzero(numbers != IDLE):
             try:
-                chunk = self._sequences(numbers[row : row + 1], space)
+                chunk = self._sequences(numbers[row : row + 1], context)
                 assert chunk is not None
-                chunk.settle(space)
+                chunk.materialize(context)
             except DataError as error:
                 if is_machine_fault(error):
                     raise
@@ -100,45 +102,49 @@ class Minibatches(Unary):
                 numbers[row] = IDLE
         good = numbers[numbers != IDLE]
         return Packed(
-            entry, self._pack(entry, numbers if self.truncation else good, self._sequences(good, space), space), errors
+            entry,
+            self._pack(entry, numbers if self.truncation else good, self._sequences(good, context), context),
+            errors,
         )
 
-    def _pack(self, entry: Entry, numbers: Indices, chunk: Chunk | None, space: Workspace) -> list[MinibatchData]:
+    def _pack(self, entry: Entry, numbers: Indices, chunk: Chunk | None, context: TaskContext) -> list[MinibatchData]:
         if chunk is None:
-            streams = [_nothing(info, space) for info in self.infos]
+            streams = [_nothing(info, context) for info in self.infos]
         else:
-            fields, place = chunk.data, Place(lambda row: space.name_sample(chunk.origins[row]))
+            fields, place = chunk.data, BatchField(lambda row: context.name_sample(chunk.origins[row]))
             assert isinstance(fields, Fields)
-            streams = [_flat(fields.columns[info.name], space, place) for info in self.infos]
+            streams = [_flat(fields.columns[info.name], context, place) for info in self.infos]
         if entry.first_steps is None:
-            return [MinibatchData._of_flat(flat, lengths, entry.end_of_sweep, space.pool) for flat, lengths in streams]
+            return [
+                MinibatchData._of_flat(flat, lengths, entry.end_of_sweep, context.pool) for flat, lengths in streams
+            ]
         for _, lengths in streams:
             if chunk and len(differing := np.flatnonzero(lengths != streams[0][1])):
-                name = space.name_sample(chunk.origins[differing[0]])
+                name = context.name_sample(chunk.origins[differing[0]])
                 raise DataError(f"truncation needs streams of equal length, but those of the sequence at {name} differ")
-        return [self._piece(*stream, entry, numbers != IDLE, space) for stream in streams]
+        return [self._piece(*stream, entry, numbers != IDLE, context) for stream in streams]
 
-    def _piece(self, flat: Any, lengths: Indices, entry: Entry, busy: Any, space: Workspace) -> MinibatchData:
+    def _piece(self, flat: Any, lengths: Indices, entry: Entry, busy: Any, context: TaskContext) -> MinibatchData:
         assert entry.first_steps is not None
         firsts, counts = entry.first_steps[busy], np.zeros(len(busy), np.int64)
         counts[busy] = np.minimum(lengths - firsts, self.truncation)
         piece = flat[np.repeat(starts_of(lengths) + firsts, counts[busy]) + count_within(counts[busy])]
-        piece = space.pool.copy(piece) if isinstance(piece, np.ndarray) else piece
+        piece = context.pool.copy(piece) if isinstance(piece, np.ndarray) else piece
         return MinibatchData._of_flat(
-            piece, counts, entry.end_of_sweep, space.pool, self.truncation, entry.first_steps > 0
+            piece, counts, entry.end_of_sweep, context.pool, self.truncation, entry.first_steps > 0
         )
 
 
-def _flat(column: Column, space: Workspace, place: Place) -> tuple[Any, Indices]:
+def _flat(column: Column, context: TaskContext, place: BatchField) -> tuple[Any, Indices]:
     if isinstance(column, Joined):
-        column = Sequences.of_list(column.values(space))
+        column = Sequences.of_list(column.values(context))
     if isinstance(column, Sequences):
-        return column.flat(space.pool), column.lengths
-    return column.stack(space, place), np.ones(len(column), np.int64)
+        return column.flat(context.pool), column.lengths
+    return column.stack(context, place), np.ones(len(column), np.int64)
 
 
-def _nothing(info: StreamInformation, space: Workspace) -> tuple[Any, Indices]:
-    flat: Any = space.pool.empty((0, *(size or 0 for size in info.sample_shape)), info.dtype)
+def _nothing(info: StreamInformation, context: TaskContext) -> tuple[Any, Indices]:
+    flat: Any = context.pool.empty((0, *(size or 0 for size in info.sample_shape)), info.dtype)
     if info.storage_format == "sparse":
         flat = scipy.sparse.csr_matrix(flat.shape, dtype=info.dtype)
     return flat, np.zeros(0, np.int64)

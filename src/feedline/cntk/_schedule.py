@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._plan.keys import Indices
+from feedline._columns.keys import Indices
 from feedline.cntk._streams import SetupError
 from feedline.cntk._timeline import Timeline
 

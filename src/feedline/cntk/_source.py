@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from feedline import _checks
-from feedline._engine.session import Session
-from feedline._plan.node import ENDLESS
-from feedline._plan.ops.skip_errors import Tally
+from feedline._ops.node import ENDLESS
+from feedline._ops.skip_errors import Tally
+from feedline._runtime.session import Session
 from feedline.cntk._arguments import check_device, whole_number
 from feedline.cntk._corpus import Corpus
 from feedline.cntk._data import MinibatchData

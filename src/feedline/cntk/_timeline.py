@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._plan.joining import count_within, starts_of
-from feedline._plan.keys import Indices, Purpose, fold
-from feedline._plan.permutation import groups, shuffled_range
+from feedline._columns.joining import count_within, starts_of
+from feedline._columns.keys import Indices, Purpose, fold
+from feedline._columns.permutation import groups, shuffled_range
 
 
 class Shuffling(NamedTuple):

@@ -8,16 +8,16 @@ import numpy as np
 import scipy.sparse
 
 from feedline import _checks, _tree
-from feedline._plan.columns import Column, Fields
-from feedline._plan.joining import scatter
-from feedline._plan.keys import Indices
-from feedline._plan.permutation import groups
-from feedline._plan.sequences import Sequences
-from feedline._plan.source import BuiltInSource
+from feedline._columns.columns import Column, Fields
+from feedline._columns.joining import scatter
+from feedline._columns.keys import Indices
+from feedline._columns.permutation import groups
+from feedline._columns.sequences import Sequences
 from feedline.cntk._deserializers import Deserializer
 from feedline.cntk._streams import SetupError, StreamInformation
 from feedline.dataset import Dataset
 from feedline.errors import DataError
+from feedline.source import BuiltInSource
 
 KEPT_BYTES = 1 << 30
 

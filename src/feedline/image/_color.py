@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from feedline import _checks, _native
-from feedline._plan.transform import Transform
 from feedline.image._arguments import around
 from feedline.image._recipe import Step
 from feedline.image._steps import StepTransform
+from feedline.transform import Transform
 
 _Range = float | Sequence[float] | None
 

@@ -5,17 +5,17 @@ import os
 import numpy as np
 
 from feedline import _checks
-from feedline._plan.columns import Column, Objects
-from feedline._plan.keys import Indices, Keys
-from feedline._plan.paths import PathList, Paths
-from feedline._plan.transform import Transform
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import Column, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys
+from feedline._columns.paths import PathList, Paths
 from feedline._secrets import without_secrets
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute, is_safe_in_data, is_url, resolved
 from feedline.errors import DataError
 from feedline.image._pictures import ImageTransform, Pictures
 from feedline.image._recipe import Decoding
+from feedline.transform import Transform
 
 
 def decoding_of(*, mode: str = "rgb", exif: bool = True, exact: bool = False) -> Decoding:
@@ -28,13 +28,13 @@ class _Decode(ImageTransform):
         super().__init__("decode", f"mode={decoding.mode!r}, exif={decoding.exif}, exact={decoding.exact}")
         self._decoding = decoding
 
-    def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         if isinstance(column, Pictures):
             raise TypeError("these pictures are decoded already; give decode's options to the reader instead")
-        values = column.values(space)
+        values = column.values(context)
         for value, origin in zip(values, origins, strict=True):
             if not isinstance(value, bytes | bytearray | memoryview):
-                raise TypeError(f"decode takes bytes, but {space.name_sample(origin)} has {type(value).__name__}")
+                raise TypeError(f"decode takes bytes, but {context.name_sample(origin)} has {type(value).__name__}")
         return Pictures.encoded(Objects(list(map(bytes, values))), origins, self._decoding)
 
 
@@ -53,17 +53,17 @@ class _Load(ImageTransform):
         super().__init__("load", shown)
         self._root, self._decoding, self._access = root, decoding, access
 
-    def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         paths = []
-        for value, origin in zip(column.values(space), origins, strict=True):
+        for value, origin in zip(column.values(context), origins, strict=True):
             if not isinstance(value, str | os.PathLike | None) and not (isinstance(value, bytes) and len(value) < 4096):
-                raise TypeError(f"load takes paths, but {space.name_sample(origin)} has {type(value).__name__}")
+                raise TypeError(f"load takes paths, but {context.name_sample(origin)} has {type(value).__name__}")
             name = os.fsdecode(value or "").removeprefix("file://")
             if not name or "\0" in name or not is_safe_in_data(name):
                 problem = (
-                    f"{space.name_sample(origin)} has {name[:200]!r}, which is neither a path nor a URL of storage"
+                    f"{context.name_sample(origin)} has {name[:200]!r}, which is neither a path nor a URL of storage"
                 )
-                raise DataError(problem, path=space.path_of_sample(origin), record=int(origin[1]))
+                raise DataError(problem, path=context.path_of_sample(origin), record=int(origin[1]))
             paths.append(os.fsencode(self._located(name)))
         return Pictures.encoded(Paths(PathList(paths, self._access), np.arange(len(paths))), origins, self._decoding)
 

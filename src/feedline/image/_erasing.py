@@ -6,34 +6,34 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks, _memory, _native
-from feedline._plan.columns import ArrayRows, Column, Objects
-from feedline._plan.keys import Indices, Keys
-from feedline._plan.transform import Transform
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import ArrayRows, Column, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys
 from feedline.image._arguments import fill_of, positive_span, span
 from feedline.image._normalize import is_planar
 from feedline.image._pictures import Pictures
 from feedline.image._recipe import Step
 from feedline.image._steps import StepTransform
+from feedline.transform import Transform
 
 
 class _Erasing(StepTransform):
     def _check_after(self, earlier: Transform) -> None:
         pass
 
-    def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         if isinstance(column, Pictures) and column.recipe.normalization:
             return column.with_step(self._step._replace(kind=_native.Step.ERASE_NORMALIZED), self._name, keys)
         if not isinstance(column, Pictures) and not (isinstance(column, ArrayRows) and column.array.dtype == np.uint8):
-            column = Objects(values := column.values(space))
+            column = Objects(values := column.values(context))
             if all(getattr(value, "dtype", None) in (np.float32, np.float16) and value.ndim == 3 for value in values):
-                return Objects([self._erased(*row, space) for row in zip(values, keys.tolist(), strict=True)])
+                return Objects([self._erased(*row, context) for row in zip(values, keys.tolist(), strict=True)])
         if not all(0 <= value <= 255 for value in self._step.fill):
             raise ValueError(f"random_erasing cannot write {self._step.fill} into uint8; put it after normalize")
-        return super()._apply(column, keys, origins, space)
+        return super()._apply(column, keys, origins, context)
 
-    def _erased(self, picture: Any, key: int, space: Workspace) -> Any:
-        picture, planar = space.pool.copy(picture), is_planar(picture)
+    def _erased(self, picture: Any, key: int, context: TaskContext) -> Any:
+        picture, planar = context.pool.copy(picture), is_planar(picture)
         height, width, channels = np.roll(picture.shape, -planar).tolist()
         _native.erase(self._step, key, _memory.bytes_of(picture), (height, width, channels), planar)
         return picture

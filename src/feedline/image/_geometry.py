@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks, _native
-from feedline._plan.transform import Transform
 from feedline.image._arguments import around, fill_of, integers, interpolation_of, pair, positive_span, size_of, span
 from feedline.image._recipe import MAX_PIXELS, Step
 from feedline.image._steps import StepTransform
+from feedline.transform import Transform
 
 
 def resize(size: int | Sequence[int], interpolation: str = "bilinear", *, max_size: int | None = None) -> Transform:

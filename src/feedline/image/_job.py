@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _memory, _native
-from feedline._plan.columns import ArrayRows, Column, Objects
-from feedline._plan.keys import Indices, Keys
-from feedline._plan.paths import Paths
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import ArrayRows, Column, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys
+from feedline._columns.paths import Paths
 from feedline._secrets import without_secrets
 from feedline._storage.files import MAX_FILE_BYTES, read_each, unreadable
 from feedline.errors import DataError
@@ -22,8 +22,10 @@ _LEAST_SHARED_BYTES = 1 << 24  # of output: handing a smaller job between thread
 
 
 class Job:
-    def __init__(self, inputs: Column, origins: Indices, recipe: Recipe, keys: Keys, channels: int, space: Workspace):
-        self._inputs, self._origins, self._recipe, self._keys, self._space = inputs, origins, recipe, keys, space
+    def __init__(
+        self, inputs: Column, origins: Indices, recipe: Recipe, keys: Keys, channels: int, context: TaskContext
+    ):
+        self._inputs, self._origins, self._recipe, self._keys, self._context = inputs, origins, recipe, keys, context
         self._errors: dict[int, BaseException] = {}
         decoding = recipe.decoding or Decoding("", False, False)
         self._native = native = _native.ImageJob(
@@ -43,7 +45,7 @@ class Job:
             native.set_normalization(*normalization.tables(channels), normalization.planar, normalization.bgr)
         self._fetched: list[bytes | OSError] = []
         if isinstance(inputs, Paths) and inputs.paths.has_urls:
-            self._fetched = inputs.contents(space)
+            self._fetched = inputs.contents(context)
             native.add_encoded([data if isinstance(data, bytes) else b"" for data in self._fetched])
         elif isinstance(inputs, Paths):
             native.add_files(inputs.paths.prefix, inputs.paths.names, inputs.paths.ends, inputs.indices)
@@ -58,10 +60,10 @@ class Job:
         recipe, count = self._recipe, len(self._inputs)
         if recipe.decoding and recipe.decoding.mode == "raw":
             return [self._decode_with_pillow(row) for row in range(count)]
-        out = None if shape is None else self._space.pool.empty((count, *recipe.shape(*shape)), recipe.dtype)
+        out = None if shape is None else self._context.pool.empty((count, *recipe.shape(*shape)), recipe.dtype)
         self._native.start(self._keys, None if out is None else _memory.bytes_of(out), shape or (0, 0, 0))
         if count > 1 and (recipe.decoding or (out is not None and out.nbytes >= _LEAST_SHARED_BYTES)):
-            self._space.share(self)
+            self._context.share(self)
         else:
             self.work()
         if self._errors:
@@ -97,7 +99,7 @@ class Job:
         return self._inputs.paths[int(self._inputs.indices[row])] if isinstance(self._inputs, Paths) else None
 
     def _name(self, row: int) -> str:
-        name, path = self._space.name_sample(self._origins[row]), self._path(row)
+        name, path = self._context.name_sample(self._origins[row]), self._path(row)
         return name if path is None or (path := without_secrets(path)) in name else f"{path} ({name})"
 
     def _decode_with_pillow(self, row: int) -> NDArray[np.uint8]:
@@ -116,7 +118,7 @@ class Job:
             raise self._undecodable(row, str(error)) from error
 
     def _undecodable(self, row: int, reason: str) -> DataError:
-        path = self._path(row) or self._space.path_of_sample(self._origins[row])
+        path = self._path(row) or self._context.path_of_sample(self._origins[row])
         return DataError(f"cannot decode {self._name(row)}: {reason}", path=path, record=int(self._origins[row, 1]))
 
     def _unfit(self, row: int, _: _native.Problem, reason: str) -> ValueError:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _checks, _tree
-from feedline._plan.transform import BatchTransform, Transform
-from feedline._plan.workspace import Workspace
+from feedline._columns.context import TaskContext
 from feedline.image._normalize import is_planar
+from feedline.transform import BatchTransform, Transform
 
 _BYTES_AT_ONCE = 1 << 18  # so that the three passes of a blend stay in the cache
 
@@ -31,7 +31,7 @@ class _Mixing(BatchTransform):
     def _mix(self, pictures: NDArray[Any], share: float, rng: np.random.Generator) -> float:
         """In place. Gives the share of itself that each picture has kept."""
 
-    def _on_batch(self, batch: Any, key: int, space: Workspace) -> Any:
+    def _on_batch(self, batch: Any, key: int, context: TaskContext) -> Any:
         layout = _tree.layout_of(batch)
         usual = ("image", "label") if layout and layout.kind is dict else (0, 1)
         image, label = (default if name is None else name for name, default in zip(self._fields, usual, strict=True))
@@ -39,22 +39,22 @@ class _Mixing(BatchTransform):
             raise KeyError(
                 f"{self._name} needs the fields {image!r} and {label!r}, but the batch has {layout or 'none'}"
             )
-        pictures, labels = np.ascontiguousarray(batch[image]), self._probabilities(np.asarray(batch[label]), space)
+        pictures, labels = np.ascontiguousarray(batch[image]), self._probabilities(np.asarray(batch[label]), context)
         if pictures.ndim != 4 or len(pictures) != len(labels):
             raise ValueError(f"{self._name} needs {len(labels)} pictures of three axes, not the shape {pictures.shape}")
         rng = np.random.Generator(np.random.PCG64(key))
         _blend(labels, self._mix(pictures, float(rng.beta(self._alpha, self._alpha)), rng))
         return layout.build({image: pictures, label: labels}.get(name, batch[name]) for name in layout.names)
 
-    def _probabilities(self, labels: NDArray[Any], space: Workspace) -> NDArray[Any]:
+    def _probabilities(self, labels: NDArray[Any], context: TaskContext) -> NDArray[Any]:
         if labels.ndim == 2 and self._classes in (None, labels.shape[1]):
-            return space.pool.copy(labels if labels.dtype.kind == "f" else labels.astype(np.float32))
+            return context.pool.copy(labels if labels.dtype.kind == "f" else labels.astype(np.float32))
         if labels.ndim != 1 or labels.dtype.kind not in "iu" or self._classes is None:
             problem = f"{self._name} takes numbers of classes with num_classes=, or a row of probabilities for each"
             raise ValueError(f"{problem} picture, not {labels.dtype} of shape {labels.shape}")
         if (outside := (labels < 0) | (labels >= self._classes)).any():
             raise ValueError(f"{self._name} has num_classes={self._classes}, but got the label {labels[outside][0]}")
-        out = space.pool.empty((len(labels), self._classes), np.dtype(np.float32))
+        out = context.pool.empty((len(labels), self._classes), np.dtype(np.float32))
         out[...] = 0
         out[np.arange(len(labels)), labels] = 1
         return out

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from feedline import _checks
-from feedline._plan.columns import Column
-from feedline._plan.keys import Indices, Keys
-from feedline._plan.transform import Transform
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import Column
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys
 from feedline.image._pictures import ImageTransform, Pictures
 from feedline.image._recipe import Normalization
+from feedline.transform import Transform
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -24,15 +24,15 @@ class Normalize(ImageTransform):
         super().__init__("normalize", f"{how.mean}, {how.std}, layout={layout!r}, dtype={how.dtype.name!r}")
         self._how = how
 
-    def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
-        pictures = self._pictures(column, origins, space)
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        pictures = self._pictures(column, origins, context)
         if not all(self._how.fits(count or 1) for count in pictures.channel_counts()):
             for row, origin in enumerate(origins):
                 (channels,) = pictures.take(slice(row, row + 1)).channel_counts()
                 if not self._how.fits(channels or 1):
                     given = max(len(self._how.mean), len(self._how.std))
                     raise ValueError(
-                        f"normalize is for {given} channels, but {space.name_sample(origin)} has {channels}"
+                        f"normalize is for {given} channels, but {context.name_sample(origin)} has {channels}"
                     )
         recipe = pictures.recipe._replace(normalization=self._how, names=(*pictures.recipe.names, self._name))
         return Pictures(pictures.inputs, origins, recipe, pictures.keys)

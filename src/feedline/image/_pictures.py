@@ -9,14 +9,14 @@ import numpy as np
 
 from feedline import _memory, _tree
 from feedline._budget import budget
-from feedline._plan.collate import Place
-from feedline._plan.columns import ArrayRows, Choice, Column, Fields, Objects
-from feedline._plan.keys import Indices, Keys
-from feedline._plan.transform import Transform
-from feedline._plan.workspace import Workspace
+from feedline._columns.collate import BatchField
+from feedline._columns.columns import ArrayRows, Choice, Column, Fields, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys
 from feedline.image._job import Job
 from feedline.image._recipe import Decoding, Recipe, Size, Step
 from feedline.spec import TensorSpec
+from feedline.transform import Transform
 
 _DECODED_AT_ONCE = 64
 
@@ -59,43 +59,43 @@ class Pictures(Column):
         counts = self.channel_counts()
         return self.recipe.size_after(size), counts.pop() if len(counts) == 1 else None
 
-    def _job(self, space: Workspace) -> Job:
+    def _job(self, context: TaskContext) -> Job:
         channels = max(count or 1 for count in self.channel_counts())
-        return Job(self.inputs, self.origins, self.recipe, self.keys, channels, space)
+        return Job(self.inputs, self.origins, self.recipe, self.keys, channels, context)
 
-    def _run(self, space: Workspace, shape: tuple[int, int, int] | None) -> Any:
-        return space.deferred(lambda: " + ".join(self.recipe.names), lambda: self._job(space).run(shape))
+    def _run(self, context: TaskContext, shape: tuple[int, int, int] | None) -> Any:
+        return context.deferred(lambda: " + ".join(self.recipe.names), lambda: self._job(context).run(shape))
 
-    def values_and_noted_sizes(self, space: Workspace) -> tuple[list[Any], Indices]:
-        job = self._job(space)
+    def values_and_noted_sizes(self, context: TaskContext) -> tuple[list[Any], Indices]:
+        job = self._job(context)
         return list(job.run(None)), job.noted_sizes()
 
-    def values(self, space: Workspace) -> list[Any]:
+    def values(self, context: TaskContext) -> list[Any]:
         pictures = list[Any]()
         for start in range(0, len(self), _DECODED_AT_ONCE):  # their sizes show only as they are decoded
-            pictures += self.take(slice(start, start + _DECODED_AT_ONCE))._run(space, None)
+            pictures += self.take(slice(start, start + _DECODED_AT_ONCE))._run(context, None)
             budget.spend(sum(picture.nbytes for picture in pictures[start:]))
         return pictures
 
-    def stack(self, space: Workspace, place: Place) -> Any:
+    def stack(self, context: TaskContext, place: BatchField) -> Any:
         size, channels = self._known_shape()
-        return self._run(space, (*size, channels)) if size and channels else super().stack(space, place)
+        return self._run(context, (*size, channels)) if size and channels else super().stack(context, place)
 
-    def stack_evenly(self, count: int, space: Workspace) -> list[Any] | None:
+    def stack_evenly(self, count: int, context: TaskContext) -> list[Any] | None:
         size, channels = self._known_shape()
         if not size or not channels or self.recipe.decoding:
             return None
         if len(self) // count * size[0] * size[1] * channels * self.recipe.dtype.itemsize % _memory.ALIGNMENT:
             return None
-        block = self._run(space, (*size, channels))
+        block = self._run(context, (*size, channels))
         return list(block.reshape(count, -1, *block.shape[1:]))
 
-    def spec(self, space: Workspace) -> TensorSpec:
+    def spec(self, context: TaskContext) -> TensorSpec:
         size, channels = self._known_shape()
         if self.recipe.decoding and self.recipe.decoding.mode == "raw":
-            return TensorSpec((None, None, None), super().spec(space).dtype)
+            return TensorSpec((None, None, None), super().spec(context).dtype)
         if size is None and not self.recipe.decoding:
-            return super().spec(space)  # type: ignore[no-any-return]
+            return super().spec(context)  # type: ignore[no-any-return]
         height, width = size or (None, None)
         return TensorSpec(self.recipe.shape(height, width, channels), self.recipe.dtype)
 
@@ -118,7 +118,7 @@ class ImageTransform(Transform):
         if isinstance(earlier, ImageTransform) and earlier._name == "normalize":
             raise ValueError(f"{self._name} takes uint8 pictures, so it cannot follow normalize; put normalize last")
 
-    def _pictures(self, column: Column, origins: Indices, space: Workspace) -> Pictures:
+    def _pictures(self, column: Column, origins: Indices, context: TaskContext) -> Pictures:
         """`column` as pictures to whose recipe this transform can be added."""
         if isinstance(column, Pictures):
             recipe = column.recipe
@@ -128,13 +128,13 @@ class ImageTransform(Transform):
             block = column.array[..., None] if column.array.ndim == 3 else column.array
             if block.dtype == np.uint8 and block.ndim == 4 and block.size:
                 return Pictures(ArrayRows(block, column.indices), origins, Recipe())
-        values = column.items if isinstance(column, Objects) else column.values(space)
-        arrays = [self._as_picture(value, origin, space) for value, origin in zip(values, origins, strict=True)]
+        values = column.items if isinstance(column, Objects) else column.values(context)
+        arrays = [self._as_picture(value, origin, context) for value, origin in zip(values, origins, strict=True)]
         return Pictures(Objects(arrays), origins, Recipe())
 
-    def _as_picture(self, value: Any, origin: Indices, space: Workspace) -> Any:
+    def _as_picture(self, value: Any, origin: Indices, context: TaskContext) -> Any:
         if isinstance(value, bytes | str):
-            problem = f"{self._name} needs pixels, but {space.name_sample(origin)} has {type(value).__name__}"
+            problem = f"{self._name} needs pixels, but {context.name_sample(origin)} has {type(value).__name__}"
             raise TypeError(f"{problem}; put image.decode() before it, or image.load() for a path")
         if _tree.is_pil_image(value):
             from feedline.image._pillow import to_array
@@ -144,6 +144,6 @@ class ImageTransform(Transform):
         if array.dtype != np.uint8 or array.ndim not in (2, 3) or not array.size:
             raise TypeError(
                 f"{self._name} takes uint8 pictures of shape (height, width, channels), but "
-                f"{space.name_sample(origin)} has {array.dtype} of shape {array.shape}"
+                f"{context.name_sample(origin)} has {array.dtype} of shape {array.shape}"
             )
         return np.ascontiguousarray(np.atleast_3d(array))

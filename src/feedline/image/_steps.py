@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from feedline._plan.columns import Column
-from feedline._plan.keys import Indices, Keys
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import Column
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys
 from feedline.image._pictures import ImageTransform
 from feedline.image._recipe import Step
 
@@ -14,7 +14,7 @@ class StepTransform(ImageTransform):
         options: dict[str, Any] = {"interpolation": step.interpolation.name.lower(), "fill": step.fill}
         shown = [f"{key}={value!r}" for key, value in options.items() if value not in ("bilinear", (0, 0, 0))]
         super().__init__(name, ", ".join(filter(None, [arguments, *shown])))
-        self._step, self._is_random = step, is_random
+        self._step, self.is_random = step, is_random
 
-    def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
-        return self._pictures(column, origins, space).with_step(self._step, self._name, keys)
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        return self._pictures(column, origins, context).with_step(self._step, self._name, keys)

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from feedline import _native
-from feedline._plan.columns import Column, Fields, Objects
-from feedline._plan.joining import fields_of
-from feedline._plan.keys import Indices, Keys, fold, fold_each
-from feedline._plan.transform import Transform
-from feedline._plan.workspace import Workspace
+from feedline._columns.columns import Column, Fields, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.joining import fields_of
+from feedline._columns.keys import Indices, Keys, fold, fold_each
 from feedline.errors import DataError
 from feedline.image._normalize import Normalize
 from feedline.image._pictures import ImageTransform, Pictures
 from feedline.image._recipe import Recipe, Step
 from feedline.image._steps import StepTransform
+from feedline.transform import Transform
 
 _Names = Hashable | Sequence[Hashable]
 _NOTE_SIZE = Step(_native.Step.NOTE_SIZE)
@@ -34,7 +34,7 @@ class _Together(ImageTransform):
         fields = {"images": self._images, "masks": self._masks, "boxes": boxes, "box_fields": self._box_fields}
         shown = [f"{role}={names!r}" for role, names in fields.items() if names not in (None, ())]
         super().__init__("together", ", ".join([*map(repr, transforms), *shown]))
-        self._is_random = any(transform._is_random for transform in transforms)
+        self.is_random = any(transform.is_random for transform in transforms)
         self._steps = [(n, one._step) for n, one in enumerate(transforms) if isinstance(one, StepTransform)]
         named = [*self._images, *self._masks, *_names(boxes), *self._box_fields]
         if len(set(named)) < len(named) or not self._images or isinstance(boxes, list | tuple):
@@ -45,73 +45,75 @@ class _Together(ImageTransform):
     def _default_field(self, fields: Fields) -> Hashable:
         return None
 
-    def _apply(self, column: Column, keys: Keys, origins: Indices, space: Workspace) -> Column:
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         fields = fields_of(column, self._name)
         by_transform = np.column_stack([fold_each(fold(number), keys) for number in range(len(self._transforms))])
         step_keys = np.ascontiguousarray(by_transform[:, [number for number, _ in self._steps]])
         sizes = {}
         for name in (*self._images, *self._masks):
             if name in self._images:
-                values, sizes[name] = self._moved_pictures(fields.field(name), by_transform, origins, space)
+                values, sizes[name] = self._moved_pictures(fields.field(name), by_transform, origins, context)
             else:
-                values, sizes[name] = self._moved_masks(name, fields.field(name), step_keys, origins, space)
-            self._check_sizes(sizes, name, origins, space)
+                values, sizes[name] = self._moved_masks(name, fields.field(name), step_keys, origins, context)
+            self._check_sizes(sizes, name, origins, context)
             fields = fields.with_field(name, Objects(values))
         if self._boxes is None:
             return fields
         names = (self._boxes, *self._box_fields)
-        rows = zip(*(fields.field(name).values(space) for name in names), strict=True)
+        rows = zip(*(fields.field(name).values(context) for name in names), strict=True)
         places = zip(rows, sizes[self._images[0]].tolist(), step_keys, origins, strict=True)
         for name, moved in zip(
-            names, zip(*(self._moved_boxes(*one, space) for one in places), strict=True), strict=True
+            names, zip(*(self._moved_boxes(*one, context) for one in places), strict=True), strict=True
         ):
             fields = fields.with_field(name, Objects(list(moved)))
         return fields
 
     def _moved_pictures(
-        self, column: Column, keys: Keys, origins: Indices, space: Workspace
+        self, column: Column, keys: Keys, origins: Indices, context: TaskContext
     ) -> tuple[list[Any], Indices]:
-        column = self._pictures(column, origins, space).with_step(_NOTE_SIZE, self._name, keys[:, 0])
+        column = self._pictures(column, origins, context).with_step(_NOTE_SIZE, self._name, keys[:, 0])
         for transform, own in zip(self._transforms, keys.T, strict=True):
-            column = transform._apply(column, own, origins, space)
+            column = transform._apply(column, own, origins, context)
         assert isinstance(column, Pictures)
-        return column.values_and_noted_sizes(space)
+        return column.values_and_noted_sizes(context)
 
     def _moved_masks(
-        self, name: Hashable, column: Column, keys: Keys, origins: Indices, space: Workspace
+        self, name: Hashable, column: Column, keys: Keys, origins: Indices, context: TaskContext
     ) -> tuple[list[Any], Indices]:
         """Their bytes go through as channels, which nearest neighbours leave as they are."""
-        masks = list(map(np.ascontiguousarray, column.values(space)))
+        masks = list(map(np.ascontiguousarray, column.values(context)))
         for mask, origin in zip(masks, origins, strict=True):
             if mask.ndim not in (2, 3) or mask.dtype.kind not in "biuf" or not mask.size:
                 raise TypeError(
                     f"a mask has the shape (height, width) or (height, width, channels), but {name!r} of "
-                    f"{space.name_sample(origin)} has {mask.dtype} of shape {mask.shape}; see image.load(mode='raw')"
+                    f"{context.name_sample(origin)} has {mask.dtype} of shape {mask.shape}; see image.load(mode='raw')"
                 )
         recipe = Recipe(steps=tuple(step for _, step in self._steps), names=(self._name,), masks=True)
         moved = Pictures(Objects([np.atleast_3d(mask).view(np.uint8) for mask in masks]), origins, recipe, keys)
-        pairs = zip(moved.values(space), masks, strict=True)
+        pairs = zip(moved.values(context), masks, strict=True)
         results = [one.view(mask.dtype).reshape(*one.shape[:2], *mask.shape[2:]) for one, mask in pairs]
         return results, np.array([mask.shape[:2] for mask in masks])
 
-    def _check_sizes(self, sizes: dict[Hashable, Indices], name: Hashable, origins: Indices, space: Workspace) -> None:
+    def _check_sizes(
+        self, sizes: dict[Hashable, Indices], name: Hashable, origins: Indices, context: TaskContext
+    ) -> None:
         first = self._images[0]
         for row in np.flatnonzero((sizes[name] != sizes[first]).any(axis=1)):
             own, theirs = sizes[name][row].tolist(), sizes[first][row].tolist()
             problem = f"its {name!r} has the height and width {own}, and its {first!r} {theirs}"
             hint = "; one was turned upright by its EXIF tag, which exif=False prevents" * (own[::-1] == theirs)
-            raise _bad_sample(problem + hint, origins[row], space)
+            raise _bad_sample(problem + hint, origins[row], context)
 
     def _moved_boxes(
-        self, row: Sequence[Any], size: list[int], keys: Keys, origin: Indices, space: Workspace
+        self, row: Sequence[Any], size: list[int], keys: Keys, origin: Indices, context: TaskContext
     ) -> list[Any]:
         boxes = np.array(row[0], np.float64, order="C")
         boxes = boxes if boxes.size else np.empty((0, 4))
         if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all() or (boxes[:, :2] > boxes[:, 2:]).any():
-            raise _bad_sample(f"{self._boxes!r} must be rows of left, top, right, bottom, not {boxes}", origin, space)
+            raise _bad_sample(f"{self._boxes!r} must be rows of left, top, right, bottom, not {boxes}", origin, context)
         for name, values in zip(self._box_fields, row[1:], strict=True):
             if not np.ndim(values) or len(values) != len(boxes):
-                raise _bad_sample(f"{name!r} must have a row for each of its {len(boxes)} boxes", origin, space)
+                raise _bad_sample(f"{name!r} must have a row for each of its {len(boxes)} boxes", origin, context)
         _native.move_boxes([step for _, step in self._steps], keys, size[0], size[1], boxes)
         moved = boxes.astype(np.float32)
         kept = np.flatnonzero((moved[:, :2] < moved[:, 2:]).all(axis=1))
@@ -121,9 +123,9 @@ class _Together(ImageTransform):
         ]
 
 
-def _bad_sample(problem: str, origin: Indices, space: Workspace) -> DataError:
-    path = space.path_of_sample(origin)
-    return DataError(f"together cannot take {space.name_sample(origin)}: {problem}", path=path, record=int(origin[1]))
+def _bad_sample(problem: str, origin: Indices, context: TaskContext) -> DataError:
+    path = context.path_of_sample(origin)
+    return DataError(f"together cannot take {context.name_sample(origin)}: {problem}", path=path, record=int(origin[1]))
 
 
 def together(

@@ -8,11 +8,11 @@ import onnx
 import onnx.version_converter
 
 from feedline import __version__
-from feedline._plan.transform import Transform
 from feedline.image._normalize import Normalize
 from feedline.image._recipe import Recipe
 from feedline.image._steps import StepTransform
 from feedline.onnx._graph import Graph
+from feedline.transform import Transform
 
 _OPSET, _IR_VERSION = 18, 8  # the first with antialiasing
 _INPUT, _OUTPUT = "image", "preprocessed"
@@ -21,7 +21,7 @@ _INPUT, _OUTPUT = "image", "preprocessed"
 def _recipe(transforms: Transform | Sequence[Transform]) -> Recipe:
     recipe = Recipe()
     for transform in transforms if isinstance(transforms, Sequence) else [transforms]:
-        if getattr(transform, "_is_random", False):
+        if getattr(transform, "is_random", False):
             raise ValueError(f"{transform!r} is random, so it has no place in a served model")
         if not isinstance(transform, StepTransform | Normalize):
             raise TypeError(

@@ -11,8 +11,8 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils import worker as torch_worker
 from torch.utils.data._utils.collate import collate, default_collate_fn_map
 
-from feedline._engine.processes import worker
 from feedline._memory import Pool
+from feedline._runtime.processes import child
 from feedline.torch._seeding import global_states, seed_globals
 
 _pool = Pool()
@@ -48,7 +48,7 @@ class Fetcher:
         """Does nothing the second time."""
         if self.states_after_init is not None:
             return
-        number, count = worker.identity
+        number, count = child.identity
         seed = key % 2**62 + number
         torch.set_num_threads(1)
         # get_worker_info() returns this variable, and torch has no public way to set it.

@@ -12,10 +12,10 @@ import torch
 import torch.utils.data
 
 from feedline import _checks
-from feedline._engine.session import Session
-from feedline._plan import ops
-from feedline._plan.node import Node
+from feedline import _ops as ops
+from feedline._ops.node import Node
 from feedline._readers.memory import from_sequence
+from feedline._runtime.session import Session
 from feedline.dataset import Dataset
 from feedline.torch._delivery import deliver
 from feedline.torch._fetcher import Fetcher

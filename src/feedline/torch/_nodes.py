@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from feedline._plan.chunk import Chunk, Lineage
-from feedline._plan.columns import Objects
-from feedline._plan.keys import fold
-from feedline._plan.node import Binder, Node
-from feedline._plan.source import origins_of, record_keys
-from feedline._plan.stage import OneToOne
-from feedline._plan.stream import Cursor, Item, Run
-from feedline._plan.workspace import Workspace
+from feedline._columns.chunk import Chunk, SeedContext, origins_of, record_keys
+from feedline._columns.columns import Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import fold
+from feedline._ops.node import Binder, Node
+from feedline._ops.stage import OneToOne
+from feedline._ops.stream import Cursor, Item, Run
 from feedline.errors import StateError
 from feedline.torch._fetcher import Fetcher
 from feedline.torch._sampling import Sampling
@@ -43,9 +42,11 @@ class Load(OneToOne):
     def order_entry(self) -> dict[str, Any]:
         return {"op": self.name, "seed": self.seed}
 
-    def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
+    def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
         batches = []
-        for indices, key in zip(chunk.data.values(space), self.stage_keys(chunk.keys, self.seed).tolist(), strict=True):
+        for indices, key in zip(
+            chunk.data.values(context), self.stage_keys(chunk.keys, self.seed).tolist(), strict=True
+        ):
             if self.fetcher.in_workers:
                 self.fetcher.start_worker(self.epoch_key)
                 seed_globals(key)
@@ -70,10 +71,10 @@ class Replayed(Node):
         binder.sources.append(self)
         return dataclasses.replace(self, epoch=binder.setting.epoch)
 
-    def name_record(self, record: int) -> str:
+    def _name_record(self, record: int) -> str:
         return f"batch {record}"
 
-    def path_of(self, record: int) -> None:
+    def _path_of(self, record: int) -> None:
         return None
 
     def parameters(self) -> dict[str, Any]:
@@ -90,7 +91,7 @@ class Replayed(Node):
     def ends_at(self, cursor: Sequence[int]) -> bool | None:
         return bool(cursor[2])
 
-    def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
+    def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         checksum, count = 0, -1
         for count, ((value, witness), last) in enumerate(_with_last(self.values(run))):
             checksum = fold(checksum, witness) >> 12  # JSON readers keep 53 bits
@@ -102,8 +103,8 @@ class Replayed(Node):
                 )
             if not cursor or count >= cursor[0]:
                 records = np.array([count])
-                keys = record_keys(lineage.plus(salt=fold(self.rank)).request(records))
-                yield Chunk(Objects([value]), keys, origins_of(0, records)).marked(count, checksum, int(last))
+                keys = record_keys(seeds.plus(salt=fold(self.rank)).request(records))
+                yield Chunk(Objects([value]), keys, origins_of(0, records)).with_cursors(count, checksum, int(last))
         if cursor and count < cursor[0]:
             raise StateError(f"the checkpoint is at batch {cursor[0] + 1} of an epoch that now has {count + 1}")
 

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
-from feedline._plan.digest import digest
-from feedline._plan.keys import fold
-from feedline._plan.stream import ConsumerOnly
+from feedline._columns.digest import digest
+from feedline._columns.keys import fold
+from feedline._ops.stream import ConsumerOnly
 from feedline.torch._seeding import privately
 
 

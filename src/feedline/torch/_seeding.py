@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from feedline._plan.keys import fold
+from feedline._columns.keys import fold
 
 
 def seed_globals(key: int) -> None:

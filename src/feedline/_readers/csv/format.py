@@ -11,17 +11,29 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from feedline import _native
+from feedline._columns.columns import ArrayRows, Column, Fields, Objects
+from feedline._columns.keys import Indices
 from feedline._memory import Bytes
-from feedline._plan.columns import ArrayRows, Column, Fields, Objects
-from feedline._plan.keys import Indices
 from feedline._readers.csv import types
-from feedline._readers.csv.header import QUOTE_PROBLEMS, Dialect, find_header
-from feedline._readers.csv.rows import Rows, headers_among, quote_mode, rows_in
+from feedline._readers.csv.header import QUOTE_PROBLEMS, Dialect, find_header, is_number
+from feedline._readers.csv.rows import Headers, Rows, quote_mode, rows_in
 from feedline._readers.records.format import Block, MalformedError, Records, Split
 from feedline._readers.records.lines import Lines
 from feedline._readers.tables import TEXT, Wanted, advice, warn_of
 from feedline._storage.indexes import Index, Notes
 
+_DOUBTS = {
+    "titled_line": "is read with its header on line {line}, and a title above that. If so, pass header={line}; if "
+    "line 1 is the header, pass header=1 and delimiter=",
+    "like_data": "has numbers in its header. If they are names, pass header= with its line; if it has no header, names",
+    "empty_rows": "has empty rows, which are left out. If they are records of missing values, pass "
+    "skip_empty_rows=False; otherwise skip_empty_rows=True",
+    "headers": "has its header again further down, where it is left out. If such rows are data, pass header= with a "
+    "list of names, and skip(1)",
+    "like_header": "has a row that is the same as its header, read as data. If files were joined, read the parts",
+    "reordered": "has a row with its header's names in another order. If files were joined there, the columns below "
+    "are mixed up: read the parts",
+}
 _LATE_HEADER = "the header comes again; skip_errors() leaves it out, as does reading the files unpacked"
 
 
@@ -93,10 +105,11 @@ class Csv(Lines):
         if notes.get("dialect") != index.notes.get("dialect") or notes.keys() & {"newline", "spaced_quotes", "headers"}:
             return False
         unfit_rows = columns and not index.notes["compression"] and columns[0]["cells"] != len(index.offsets) - 1
-        named = [counts for counts, name in zip(columns, notes.get("dialect", ["", []])[1], strict=True) if name]
-        if unfit_rows or all(map(types.has_words, named)):  # a header that comes again has one in each column
+        names = notes.get("dialect", ["", []])[1]
+        named = [counts for counts, name in zip(columns, names, strict=True) if name and not is_number(name)]
+        if unfit_rows or all(map(types.has_words, named)):  # a header that comes again has one in each of those
             return False
-        index.notes.update({name: notes[name] for name in ("titled_line", "empty_rows") if name in notes})
+        index.notes.update({name: notes[name] for name in ("titled_line", "like_data", "empty_rows") if name in notes})
         return True
 
     def split(self, data: Bytes, first: bool, last: bool, notes: Notes) -> Split:
@@ -107,11 +120,14 @@ class Csv(Lines):
             except UnicodeDecodeError as error:
                 raise MalformedError(f"in the header, {self.undecodable(error)}") from None
             if found is None:
-                if last and len(data) > begin:
+                if last and data[begin:].tobytes().strip():
                     raise MalformedError("it has no header, or a quote in it is never closed")
                 return Split(np.empty(0, np.int64), 0)
             written = [name.encode(self.encoding, "replace") for name in found.written]
-            notes |= {"dialect": list(found.dialect), "_written": written, "titled_line": found.titled_line}
+            notes |= {"dialect": list(found.dialect), "titled_line": found.titled_line, "like_data": found.like_data}
+            if not all(is_number(name) for name in found.written if name):  # else a row of values may equal them
+                title = data[begin : begin + found.start].tobytes()
+                notes["_headers"] = Headers(written, found.dialect.delimiter.encode(), title)
             notes |= {} if found.newline == ord("\n") else {"newline": found.newline}
             begin += found.end
         rows, used = rows_in(data[begin:], notes["dialect"][0], self._quoting, last)
@@ -126,15 +142,20 @@ class Csv(Lines):
 
     def _records(self, data: Bytes, rows: Rows, notes: Notes) -> tuple[Indices, Indices]:
         """The starts of those among the rows, and of the headers that must stay among them."""
-        delimiter, names, _ = notes["dialect"]
+        names = notes["dialect"][1]
         empty = (rows.filled == 0) & (rows.widths >= _named_width(names))
         kept = (rows.filled > 0) | (empty & (self._skip_empty_rows is False))
         if len(names) == 1 and self._skip_empty_rows is None:  # empty lines at the end are no gaps
             empty &= np.cumsum(kept[::-1])[::-1] > 0
-        headers = headers_among(data, rows, notes["_written"], delimiter.encode())
-        for name, count in [("empty_rows", empty), ("headers", headers), ("spaced_quotes", rows.spaced_quotes)]:
-            notes |= {name: notes.get(name, 0) + int(count.sum())} if count.any() else {}
-        headers &= len(names) > 1  # a single cell may be a value that is like the name
+        headers = titles = np.zeros(len(kept), bool)
+        found = {"empty_rows": empty.sum(), "spaced_quotes": rows.spaced_quotes.sum()}
+        if "_headers" in notes:
+            headers, titles = notes["_headers"].among(data, rows)
+            found["reordered"] = notes["_headers"].reordered_among(data, rows)
+        if len(names) == 1 or not isinstance(self._header, int | None):  # it may well be a value
+            found["like_header"], headers, titles = headers.sum(), headers & False, titles & False
+        found["headers"], headers = headers.sum(), headers | (titles & kept)
+        notes |= {name: notes.get(name, 0) + int(count) for name, count in found.items() if count}
         return rows.starts[kept & ~(headers & self._drops_headers)], rows.starts[headers & (not self._drops_headers)]
 
     def survey(self, block: Block, notes: Notes) -> None:
@@ -146,7 +167,7 @@ class Csv(Lines):
             for name in columns:
                 columns[name] = Counter(columns[name]) + types.count_kinds(table[name])
 
-    def settle(self, notes: Sequence[tuple[str, Notes]]) -> None:
+    def find_schema(self, notes: Sequence[tuple[str, Notes]]) -> None:
         files = []
         for path, one in notes:
             if "columns" in one:
@@ -158,7 +179,7 @@ class Csv(Lines):
                 files.append((path, dialect.delimiter, counts))
         if not files:
             raise MalformedError("it is empty, and has no header")
-        self._settle_doubts(notes)
+        self._warn_of_doubts(notes)
         names = self._wanted.common_names([(path, list(counts)) for path, _, counts in files])
         for _, _, counts in files:
             rows = max((one["cells"] for one in counts.values()), default=0)
@@ -177,27 +198,15 @@ class Csv(Lines):
         if any(one.get("partial") or (one["compression"] and "columns" not in one) for _, one in notes):
             self._guessed = [name for name in names if name not in self._wanted.dtypes and self._dtypes[name] != TEXT]
 
-    def _settle_doubts(self, notes: Sequence[tuple[str, Notes]]) -> None:
-        def having(name: str, one_column: bool | None = None) -> list[str]:
-            found = [(path, len(one["dialect"][1]) == 1) for path, one in notes if one.get(name)]
-            return [path for path, alone in found if one_column in (None, alone)]
+    def _warn_of_doubts(self, notes: Sequence[tuple[str, Notes]]) -> None:
+        def having(name: str) -> list[str]:
+            return [path for path, one in notes if one.get(name)]
 
-        self._drops_headers, self._has_spaced_quotes = bool(having("headers", False)), bool(having("spaced_quotes"))
+        self._drops_headers, self._has_spaced_quotes = bool(having("headers")), bool(having("spaced_quotes"))
         line = next((one["titled_line"] for _, one in notes if one.get("titled_line")), 0)
-        warn_of(
-            having("titled_line"),
-            f"is read with its header on line {line}, and a title above that. If so, pass header={line}; if line 1 is "
-            "the header, pass header=1 and delimiter=",
-        )
-        warn_of(
-            having("empty_rows") if self._skip_empty_rows is None else [],
-            "has empty rows, which are left out. If they are records of missing values, pass skip_empty_rows=False; "
-            "otherwise skip_empty_rows=True",
-        )
-        warn_of(
-            having("headers", True),
-            "has a row that is the same as its header, which is read as a value. If files were joined, read the parts",
-        )
+        for name, doubt in _DOUBTS.items():
+            settled = name == "empty_rows" and self._skip_empty_rows is not None
+            warn_of([] if settled else having(name), doubt.format(line=line))
 
     def parse(self, records: Records) -> Column:
         dialect = Dialect(*records.dialect)
@@ -273,7 +282,7 @@ class Csv(Lines):
             cells = pc.cast(cells, pa.float64()) if cells.null_count and cells.type == pa.bool_() else cells
             try:
                 with np.errstate(over="raise"):
-                    return ArrayRows(cells.to_numpy(zero_copy_only=False).astype(dtype, copy=False), settled=True)
+                    return ArrayRows(cells.to_numpy(zero_copy_only=False).astype(dtype, copy=False), materialized=True)
             except FloatingPointError as error:
                 raise MalformedError(f"{cells[0]} {advice(name, dtype, missing=False)}") from error
         if cells.null_count:  # the file lacks the column

@@ -32,10 +32,12 @@ class Dialect(NamedTuple):
 
 class Header(NamedTuple):
     dialect: Dialect
+    start: int
     end: int  # where the records begin
     written: list[str]  # the names, before repeated ones are numbered
     titled_line: int  # its line, if what is above it was taken for a title; otherwise 0
     newline: int
+    like_data: bool = False  # its numbers have been taken for names
 
 
 class _Rows:
@@ -106,7 +108,7 @@ def find_header(
     if not rows.starts or (len(rows.starts) < 2 and not last):
         return None
     if not isinstance(header, int | None):
-        return Header(Dialect(rows.delimiter, list(header), False), 0, list(header), 0, rows.newline)
+        return Header(Dialect(rows.delimiter, list(header), False), 0, 0, list(header), 0, rows.newline)
     if header is None:
         row = _header_row(rows)
     elif (row := next((row for row in range(len(rows.starts)) if rows.line(row) == header), -1)) < 0:
@@ -119,9 +121,17 @@ def find_header(
         raise MalformedError(f"the header is over the limit of {MAX_FIELDS:,} columns or 128 KB", rows.starts[row])
     titled = header is None and row and not (row == 1 and rows.cells(0)[0].startswith("sep="))
     dialect = Dialect(rows.delimiter, _numbered(names), rows.is_spaced(row))
-    return Header(
-        dialect, rows.ends[row] + len(rows.line_end(row)), names, rows.line(row) if titled else 0, rows.newline
-    )
+    end, like_data = rows.ends[row] + len(rows.line_end(row)), header is None and _looks_like_data(rows, row)
+    return Header(dialect, rows.starts[row], end, names, rows.line(row) if titled else 0, rows.newline, like_data)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def _looks_like_data(rows: _Rows, row: int) -> bool:
+    numbers, below = (list(map(is_number, rows.cells(at))) for at in (row, min(row + 1, len(rows.starts) - 1)))
+    return any(numbers) and numbers == below
 
 
 def _numbered(names: list[str]) -> list[str]:
@@ -149,7 +159,7 @@ def _numbers_are_names(rows: _Rows, row: int) -> bool:
         for at, cell in enumerate(rows.cells(later))
         if at in cells
     ]
-    whole = [int(cell) for cell in below if cell.isdecimal() and len(cell) < 10]
+    whole = [int(cell) for cell in below if cell.removeprefix("-").isdecimal() and len(cell) < 10]
     if years:
         return bool(below) and 10 * sum(number in _YEARS for number in whole) < len(below)
     return steps == {1} and numbers[0] <= 1 and bool(below) and not whole
@@ -186,9 +196,7 @@ def _header_row(rows: _Rows) -> int:
         if len(cells) not in (width, *rows.widths[row + 1 :]) and not fits and len(rows.starts) > row + 2:
             problem = f"this row has {len(cells)} cells and those below have {width}"
             raise MalformedError(f"{problem}; mend it, or {_WAY_OUT}", rows.starts[row])
-        numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
-        below = [bool(_NUMBER.fullmatch(cell)) for cell in rows.cells(min(row + 1, len(rows.starts) - 1))]
-        if any(numbers) and numbers == below and not _numbers_are_names(rows, row):
+        if _looks_like_data(rows, row) and not _numbers_are_names(rows, row):
             raise MalformedError(f"this row looks like data and not like a header; {_WAY_OUT}", rows.starts[row])
         return row
     raise AssertionError("the last row is never a title")

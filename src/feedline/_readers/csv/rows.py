@@ -1,15 +1,15 @@
 """Which rows of a file are records: not the blank ones, nor a header that comes again."""
 
 import codecs
+import re
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
+from feedline._columns.keys import Indices
 from feedline._memory import Bytes
-from feedline._plan.keys import Indices
-from feedline._readers.records.format import MalformedError
 
 
 class Rows(NamedTuple):
@@ -34,23 +34,35 @@ def rows_in(data: Bytes, delimiter: str, quoting: bool | None, last: bool) -> tu
     return Rows(*found.T), used
 
 
-def headers_among(data: Bytes, rows: Rows, names: list[bytes], delimiter: bytes) -> NDArray[np.bool_]:
-    """As where files have been joined. One whose columns have changed places would swap values, so it is refused."""
-    found, wanted = np.zeros(len(rows.starts), bool), sorted(names)
-    sizes, least = rows.ends - rows.starts, sum(map(len, names)) + rows.filled - 1
-    firsts = [name[0] if name else delimiter[0] for name in names] + [ord('"'), ord(" "), codecs.BOM_UTF8[0]]
-    room = len(codecs.BOM_UTF8) + 4 * len(names)  # for quotes and spaces
-    likely = (rows.filled > 0) & (sizes >= least - len(names)) & (sizes <= least + room)
-    likely[likely] = np.isin(data[rows.starts[likely]], firsts)
-    longest = max(names, key=len)
-    for row in np.flatnonzero(likely).tolist():
-        if longest in (text := data[rows.starts[row] : rows.ends[row]].tobytes()):
-            cells = [cell.strip(b' "') for cell in text.removeprefix(codecs.BOM_UTF8).split(delimiter)]
-            cells = (cells + [b""] * len(names))[: max(len(names), rows.filled[row])]
-            found[row] = cells == names or text.removeprefix(codecs.BOM_UTF8).replace(b'"', b"") == delimiter.join(
-                names
-            )
-            if not found[row] and sorted(cells) == wanted:
-                problem = "the header comes again, with its columns in another order; read the parts as separate files"
-                raise MalformedError(problem, int(rows.starts[row]))
-    return found
+class Headers:
+    """Finds the header where it comes again, as in files that have been joined."""
+
+    def __init__(self, names: list[bytes], delimiter: bytes, title: bytes) -> None:
+        """`title` is all that stands above the header."""
+        self._names, self._delimiter, self._title = names, delimiter, title
+        self._first = next((number for number, name in enumerate(names) if name), 0)
+        cells = [re.escape(name).replace(b'"', b'""?') for name in names[self._first :]]
+        while len(cells) > 1 and not cells[-1]:
+            cells.pop()
+        between = rb'[ "]*' + re.escape(delimiter) + rb'[ "]*'
+        self._pattern = between.join(cells) + rb'[ "' + re.escape(delimiter) + rb"]*(?![^\r\n])"
+
+    def among(self, data: Bytes, rows: Rows) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which rows are the header, and which are its title."""
+        headers, titles = np.zeros((2, len(rows.starts)), bool)
+        for found in re.finditer(self._pattern, data.data) if len(rows.starts) else ():
+            row = int(np.searchsorted(rows.starts, found.start(), "right")) - 1
+            start = int(rows.starts[row])
+            before = data[start : found.start()].tobytes().removeprefix(codecs.BOM_UTF8).translate(None, b' "')
+            if row >= 0 and found.end() == rows.ends[row] and before == self._delimiter * self._first:
+                headers[row] = True
+                if self._title and data[:start][-len(self._title) :].tobytes() == self._title:
+                    titles[np.searchsorted(rows.ends, start - len(self._title)) : row] = True
+        return headers, titles
+
+    def reordered_among(self, data: Bytes, rows: Rows) -> bool:
+        likely = rows.ends - rows.starts == len(self._delimiter.join(self._names))
+        likely[likely] = np.isin(data[rows.starts[likely]], [name[0] for name in self._names if name])
+        texts = _native.slices(data, rows.starts[likely], rows.ends[likely])
+        cells = (text.split(self._delimiter) for text in set(texts))
+        return any(one != self._names and sorted(one) == sorted(self._names) for one in cells)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from feedline._plan.keys import Indices
+from feedline._columns.keys import Indices
 from feedline._readers.listing import for_each_file
 from feedline._readers.parquet.footer import Footer, opened
 from feedline._storage.files import File

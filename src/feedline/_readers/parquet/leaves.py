@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline import _native
+from feedline._columns.collate import LARGEST_EXACT, wrapped_times
+from feedline._columns.columns import ArrayRows, Column, Fields, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.joining import starts_of
+from feedline._columns.keys import Indices
+from feedline._columns.nested import Nested
+from feedline._columns.sequences import Sequences
 from feedline._memory import Bytes
-from feedline._plan.collate import LARGEST_EXACT, wrapped_times
-from feedline._plan.columns import ArrayRows, Column, Fields, Objects
-from feedline._plan.joining import starts_of
-from feedline._plan.keys import Indices
-from feedline._plan.nested import Nested
-from feedline._plan.sequences import Sequences
-from feedline._plan.workspace import Workspace
 from feedline._readers.parquet.shapes import Shape
 
 Leaf = tuple[Bytes, Indices]  # the bytes, and where each row's begin and end
@@ -91,7 +91,7 @@ def rebuild(leaves: Iterator[Bytes], shape: Shape, count: int) -> Column:
     column = _rebuilt(leaves, shape, count)
     if nulls is None or not nulls.any():
         return column
-    values = column.values(Workspace())
+    values = column.values(TaskContext())
     return Nested(
         [None if null else value for null, value in zip(nulls.tolist(), values, strict=True)], blank=shape.blank
     )
@@ -112,7 +112,7 @@ def _rebuilt(leaves: Iterator[Bytes], shape: Shape, count: int) -> Column:
     if shape.kind == "struct":
         return Fields(dict, {name: rebuild(leaves, child, count) for name, child in shape.children}, count)
     if shape.dtype:
-        return ArrayRows(next(leaves).view(shape.dtype), settled=True)
+        return ArrayRows(next(leaves).view(shape.dtype), materialized=True)
     stored = next(leaves).view(np.int64)
     lengths = np.maximum(stored, 0)
     starts = starts_of(lengths)
@@ -129,10 +129,10 @@ def _rebuilt(leaves: Iterator[Bytes], shape: Shape, count: int) -> Column:
                 items.array.reshape(-1, *shape.inner), lengths // math.prod(shape.inner), shape.length
             )
         else:
-            values = items.values(Workspace()) if len(items) else []
+            values = items.values(TaskContext()) if len(items) else []
             lists = [values[a:b] for a, b in itertools.pairwise([*starts.tolist(), len(values)])]
             column = Objects([_with_gaps(one, shape) for one in lists] if inner.dtype else lists)
     if (stored == _MISSING).any():
-        rows = zip(stored.tolist(), column.values(Workspace()), strict=True)
+        rows = zip(stored.tolist(), column.values(TaskContext()), strict=True)
         return Objects([None if length == _MISSING else value for length, value in rows])
     return column

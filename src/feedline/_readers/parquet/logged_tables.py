@@ -10,6 +10,7 @@ from feedline._storage.faults import UnreachableError
 from feedline._storage.files import is_url, split_chain
 from feedline.errors import DataError
 
+_MOST_FOLDERS = 64  # beyond this, one such as year=2024 is taken for a partition without a look
 # The folder that each has beside its data, what is in that, and how to get the current files.
 _LOGS = {
     "_delta_log": ("Delta Lake", "*.json", "deltalake's DeltaTable(path).file_uris()"),
@@ -21,8 +22,9 @@ _LOGS = {
 def refuse_logged_tables(found: Sequence[bytes], access: Access) -> None:
     """`found` are paths from folders and globs. A table's root may be any folder above them."""
     folders: dict[tuple[str, str, str], set[str]] = {}  # each with the names of its subfolders on the way
-    for before, link, after in map(split_chain, map(os.fsdecode, found)):
-        folder, below = link.rpartition("/")[0], ""
+    chains = map(split_chain, map(os.fsdecode, found))
+    for before, folder, after in {(before, link.rpartition("/")[0], after) for before, link, after in chains}:
+        folder, below = folder if "://" in folder else os.path.realpath(folder), ""
         while folder and not folder.endswith(":/") and below not in folders.get((before, folder, after), ()):
             folders.setdefault((before, folder, after), set()).add(below)
             folder, _, below = folder.rpartition("/")
@@ -31,7 +33,7 @@ def refuse_logged_tables(found: Sequence[bytes], access: Access) -> None:
         for (before, folder, after), subfolders in sorted(folders.items())
         for log in _LOGS
         if log != "metadata" or "data" in subfolders
-        if "=" not in folder.rpartition("/")[2]  # a partition
+        if len(folders) <= _MOST_FOLDERS or "=" not in folder.rpartition("/")[2]
     ]
 
     def check(number: int) -> None:

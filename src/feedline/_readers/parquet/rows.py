@@ -13,10 +13,10 @@ import numpy as np
 
 from feedline import _native
 from feedline._budget import budget
+from feedline._columns.joining import starts_of
+from feedline._columns.keys import Indices
+from feedline._columns.permutation import groups
 from feedline._memory import Bytes
-from feedline._plan.joining import starts_of
-from feedline._plan.keys import Indices
-from feedline._plan.permutation import groups
 from feedline._storage.folder import cache_folder, naming_cache_folder, scratch_file
 from feedline._storage.waiting import waiting
 

@@ -14,18 +14,10 @@ _PANDAS_INDEX = "__index_level_"
 
 
 def column_types(files: Sequence[File], footers: Sequence[Footer], wanted: Wanted) -> dict[str, Any]:
-    """A file without rows has no say if it disagrees: pandas writes an empty part with no columns, or other types."""
-    pairs = list({footer.schema: (file.path, footer) for file, footer in zip(files, footers, strict=True)}.values())
-    try:
-        return _common([(path, footer.schema) for path, footer in pairs], wanted)
-    except DataError:
-        filled = [(file.path, one.schema) for file, one in zip(files, footers, strict=True) if sum(one.rows)]
-        if len(filled) in (0, len(files)):
-            raise
-    return _common(filled, wanted)
-
-
-def _common(schemas: Sequence[tuple[str, Any]], wanted: Wanted) -> dict[str, Any]:
+    """A file without rows has no say: pandas writes an empty part with no columns, or with other types."""
+    pairs = list(zip(files, footers, strict=True))
+    filled = [(file, footer) for file, footer in pairs if sum(footer.rows)] or pairs
+    schemas = list({footer.schema: (file.path, footer.schema) for file, footer in filled}.values())
     asked = wanted.columns or ()
     present = [(path, [n for n in one.names if n in asked or not n.startswith(_PANDAS_INDEX)]) for path, one in schemas]
     types = {}

@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline import _native
-from feedline._plan.columns import Column, Fields
-from feedline._plan.digest import digest
-from feedline._plan.keys import Indices
-from feedline._plan.source import BuiltInSource
+from feedline._columns.columns import Column, Fields
+from feedline._columns.digest import digest
+from feedline._columns.keys import Indices
 from feedline._readers.listing import for_each_file
 from feedline._readers.parquet import int96
 from feedline._readers.parquet.footer import opened, read_footer
@@ -24,6 +23,7 @@ from feedline._readers.parquet.shapes import Gaps, absent_paths, shape_of
 from feedline._readers.tables import Wanted
 from feedline._storage.files import File, check_unchanged, is_url
 from feedline.errors import DataError
+from feedline.source import BuiltInSource
 
 _PIECE_BYTES, _PIECE_ROWS = 1 << 22, 1 << 15
 _READ_BYTES = 1 << 20
@@ -149,6 +149,6 @@ class ParquetFiles(BuiltInSource):
         if (unfit := next(leaves).view(np.int32)).any():
             name = list(self._shapes)[unfit[row := int(np.flatnonzero(unfit)[0])] - 1]
             problem = f"the column {name!r} has a missing value, or one that its type cannot hold exactly"
-            raise self._error(int(indices[row]), f"{problem}; pass dtypes={{{name!r}: 'float64'}}, or str")
+            raise self._error(int(indices[row]), f"{problem}; pass another, such as dtypes={{{name!r}: str}}")
         columns = {name: rebuild(leaves, shape, len(indices)) for name, shape in self._shapes.items()}
         return Fields(dict, columns, len(indices))

@@ -7,9 +7,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from feedline import _native
+from feedline._columns.columns import Column
+from feedline._columns.keys import Indices
 from feedline._memory import Bytes
-from feedline._plan.columns import Column
-from feedline._plan.keys import Indices
 from feedline._readers.side_files import Documents
 from feedline._storage.compression import compression_of
 from feedline._storage.indexes import Index, Notes
@@ -100,7 +100,7 @@ class Format(abc.ABC):
     def survey(self, block: Block, notes: Notes) -> None:  # noqa: B027
         """Notes what the records hold."""
 
-    def settle(self, notes: Sequence[tuple[str, Notes]]) -> None:  # noqa: B027
+    def find_schema(self, notes: Sequence[tuple[str, Notes]]) -> None:  # noqa: B027
         """Decides on the fields and their types, from the path and notes of each file."""
 
     @abc.abstractmethod

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline._budget import budget
-from feedline._plan.columns import Column
-from feedline._plan.digest import digest
-from feedline._plan.joining import scatter, starts_of
-from feedline._plan.keys import Indices
-from feedline._plan.permutation import groups
-from feedline._plan.source import BuiltInSource
+from feedline._columns.columns import Column
+from feedline._columns.digest import digest
+from feedline._columns.joining import scatter, starts_of
+from feedline._columns.keys import Indices
+from feedline._columns.permutation import groups
 from feedline._readers.records.format import Format, Records, place
 from feedline._storage.files import File, open_file
 from feedline._storage.indexes import Index
 from feedline._storage.spans import read_spans
 from feedline.errors import DataError
+from feedline.source import BuiltInSource
 
 _NAMING_BYTES = 1 << 13
 

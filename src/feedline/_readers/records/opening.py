@@ -9,7 +9,7 @@ from typing import IO
 
 import numpy as np
 
-from feedline._plan.keys import Indices
+from feedline._columns.keys import Indices
 from feedline._readers.listing import Listing, PathsLike, for_each_file
 from feedline._readers.records.format import Format, MalformedError
 from feedline._readers.records.indexed import IndexedRecords, RecordFile
@@ -41,7 +41,7 @@ def read_records(paths: PathsLike, format: Format, storage_options: StorageOptio
     ]
     files = for_each_file(lambda number: _opened(found[number], format, depths[number]), found)
     try:
-        format.settle([(one.original.path, one.known.notes) for one in files])
+        format.find_schema([(one.original.path, one.known.notes) for one in files])
     except MalformedError as error:
         raise DataError(f"{found[0].path}: {error}", path=found[0].path) from None
     if any(one.known.notes["compression"] for one in files):

@@ -10,16 +10,15 @@ import numpy as np
 
 from feedline import _native
 from feedline._budget import budget
-from feedline._plan.chunk import Chunk, Lineage
-from feedline._plan.columns import Column, Objects
-from feedline._plan.digest import digest
-from feedline._plan.joining import scatter, starts_of
-from feedline._plan.keys import Indices
-from feedline._plan.node import Binder, Node, Probe
-from feedline._plan.source import origins_of, record_keys
-from feedline._plan.stage import OneToOne
-from feedline._plan.stream import Cursor, Item, Run
-from feedline._plan.workspace import Workspace
+from feedline._columns.chunk import Chunk, SeedContext, origins_of, record_keys
+from feedline._columns.columns import Column, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.digest import digest
+from feedline._columns.joining import scatter, starts_of
+from feedline._columns.keys import Indices
+from feedline._ops.node import Binder, Node, Probe
+from feedline._ops.stage import OneToOne
+from feedline._ops.stream import Cursor, Item, Run
 from feedline._readers.records.format import Block, Format, Records, place
 from feedline._readers.records.indexed import RecordFile
 from feedline._storage.compression import decompressed
@@ -49,10 +48,10 @@ class RecordStream(Node):
         binder.sources.append(self)
         return dataclasses.replace(self, number=len(binder.sources) - 1)
 
-    def name_record(self, record: int) -> str:
-        return f"record {record % (1 << _RECORD_BITS)} of {self.path_of(record)}"
+    def _name_record(self, record: int) -> str:
+        return f"record {record % (1 << _RECORD_BITS)} of {self._path_of(record)}"
 
-    def path_of(self, record: int) -> str:
+    def _path_of(self, record: int) -> str:
         return self.files[record >> _RECORD_BITS].original.path
 
     def parameters(self) -> dict[str, Any]:
@@ -74,7 +73,7 @@ class RecordStream(Node):
     def stream_width(self) -> int:
         return 2
 
-    def open(self, run: Run, lineage: Lineage, cursor: Cursor) -> Iterator[Item]:
+    def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         first_file, skipped = cursor or (0, 0)
         for number, one in enumerate(self.files[first_file:], first_file):
             check_unchanged([one.file])
@@ -82,13 +81,13 @@ class RecordStream(Node):
             count = 0
             with decompressed(one.file, one.known.notes["compression"]) as source:
                 for block in self.format.blocks(source, one.original.path, notes):
-                    run.space.check()
+                    run.context.check()
                     rows = np.arange(max(skipped - count, 0), len(block.starts))
                     if len(rows):
                         records = (number << _RECORD_BITS) + count + rows
                         raw = Objects(self._raw(block, rows, notes.get("dialect")))
-                        chunk = Chunk(raw, record_keys(lineage.request(records)), origins_of(self.number, records))
-                        yield chunk.marked(number, count + rows)
+                        chunk = Chunk(raw, record_keys(seeds.request(records)), origins_of(self.number, records))
+                        yield chunk.with_cursors(number, count + rows)
                     count += len(block.starts)
             if cursor and count <= skipped and number == first_file:
                 raise StateError(f"the checkpoint is at record {skipped} of {one.original.path}, which has {count}")
@@ -114,19 +113,19 @@ class Parse(OneToOne):
     def spec(self, probe: Probe) -> Any:
         return Node.spec(self, probe)
 
-    def apply(self, chunk: Chunk, space: Workspace) -> Chunk:
+    def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
         assert isinstance(chunk.data, Objects)
         raws: list[_Raw] = chunk.data.items
         borders = [row for row in range(len(raws)) if not row or raws[row].dialect != raws[row - 1].dialect]
         parts = np.split(np.arange(len(raws)), borders[1:])
-        return chunk.holding(scatter([(self._parsed(chunk.take(rows), space), rows) for rows in parts]))
+        return chunk.holding(scatter([(self._parsed(chunk.take(rows), context), rows) for rows in parts]))
 
-    def _parsed(self, chunk: Chunk, space: Workspace) -> Column:
+    def _parsed(self, chunk: Chunk, context: TaskContext) -> Column:
         assert isinstance(chunk.data, Objects)
         items, offsets, lines, dialects, problems = zip(*chunk.data.items, strict=True)
 
         def error(row: int, problem: str) -> DataError:
-            path, record = space.path_of_sample(chunk.origins[row]), int(chunk.origins[row, 1]) % (1 << _RECORD_BITS)
+            path, record = context.path_of_sample(chunk.origins[row]), int(chunk.origins[row, 1]) % (1 << _RECORD_BITS)
             return DataError(f"{path}, {place(offsets[row], lines[row])}: {problem}", path=path, record=record)
 
         for row, problem in enumerate(problems):

@@ -1,0 +1,1 @@
+"""Chunks of elements, the columns that hold them, and how those become batches."""

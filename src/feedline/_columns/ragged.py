@@ -1,0 +1,43 @@
+"""A field whose rows differ in length, as one flat array."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feedline import _native
+from feedline._columns.collate import BatchField, as_array, common_dtype, plain_numbers
+from feedline._columns.columns import Column, Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices
+from feedline._columns.sequences import Sequences
+
+
+class Ragged(NamedTuple):
+    flat: NDArray[Any]
+    lengths: Indices
+
+
+def ragged(column: Column, context: TaskContext, place: BatchField) -> Ragged:
+    """Empty rows have no say in the type or the other dimensions: an empty list is neither floats nor flat."""
+    if isinstance(column, Sequences) and not column.is_sparse:
+        return Ragged(column.flat(context.pool), column.lengths)
+    values = column.items if isinstance(column, Objects) else column.values(context)
+    listed = _native.common_type(values) is list
+    if listed and (flat := plain_numbers(list(itertools.chain.from_iterable(values)))) is not None:
+        return Ragged(flat, np.fromiter(map(len, values), np.int64, len(values)))
+    arrays = [as_array(value, row, place) for row, value in enumerate(values)]
+    filled = [(row, array) for row, array in enumerate(arrays) if array.shape[:1] != (0,)]
+    rows = [row for row, _ in filled] or range(len(arrays))
+    for row, array in filled:
+        if not array.ndim:
+            raise TypeError(f"{place} must be a sequence, but {place.name_row(row)} has the single value {array}")
+        if array.shape[1:] != filled[0][1].shape[1:]:
+            raise ValueError(
+                f"only the first dimension of {place} may vary, but {place.name_row(filled[0][0])} has the shape "
+                f"{filled[0][1].shape} and {place.name_row(row)} {array.shape}"
+            )
+    common_dtype([array for _, array in filled] or arrays, place._replace(name_row=lambda n: place.name_row(rows[n])))
+    flat = np.concatenate([array for _, array in filled]) if filled else max(arrays, key=np.ndim)
+    return Ragged(flat.astype(flat.dtype.newbyteorder("="), copy=False), np.array(list(map(len, arrays)), np.int64))

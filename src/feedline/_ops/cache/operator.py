@@ -1,0 +1,158 @@
+"""`cache`: keeps upstream results by record."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline._columns.chunk import Chunk, Request, SeedContext, scatter_chunks
+from feedline._columns.columns import Objects
+from feedline._columns.context import TaskContext
+from feedline._columns.digest import digest
+from feedline._columns.keys import Indices, Keys
+from feedline._ops.cache.file import FileStore
+from feedline._ops.cache.memory import MemoryStore
+from feedline._ops.map import as_batch
+from feedline._ops.node import Binder, Node, Unary, require_finite
+from feedline._ops.stream import Cursor, Failure, Item, Run, split_cursor
+
+_ROWS_PER_READ = 64
+
+
+def cache_node(upstream: Node, path: str | None, version: str | int | None) -> Node:
+    require_finite(upstream, "cache")
+    for node in upstream.walk():
+        if node.varies:
+            raise ValueError(
+                f"cache cannot follow {node.label()}, which differs from epoch to epoch and would be frozen; "
+                "put cache before it"
+            )
+        if path is not None and node.name == "shard":
+            raise ValueError("a cache file is shared by all ranks, so it cannot follow shard; put cache before shard")
+    return Cache(upstream, MemoryStore() if path is None else FileStore(path), version)
+
+
+@dataclass(frozen=True, eq=False)
+class Cache(Unary):
+    """Stores keys without their seed context, and sources counted from its own first, so any chain can use its rows."""
+
+    name = "cache"
+    store: MemoryStore | FileStore
+    version: str | int | None
+    first_source: int = 0
+
+    def bind(self, binder: Binder) -> Node:
+        first_source = len(binder.sources)
+        upstream = self.upstream.bind(binder)
+        if isinstance(self.store, MemoryStore):
+            self.store.keep_only([node.parameters() for node in upstream.walk() if node.name == "shard"])
+        return dataclasses.replace(self, upstream=upstream, first_source=first_source)
+
+    def label(self) -> str:
+        if isinstance(self.store, MemoryStore):
+            return "cache()"
+        return f"cache({self.store.path!r}, version={self.version!r})"
+
+    def order_entry(self) -> dict[str, Any] | None:
+        return None if self.indexed else {"op": self.name}
+
+    def content_entry(self) -> Any:
+        return self.version
+
+    def _identity(self) -> str:
+        entries = [entry for entry in self.content_entries() if entry is not None]
+        return digest(json.dumps(entries, sort_keys=True))
+
+    @property
+    def _origin(self) -> Indices:
+        return np.array([self.first_source, 0])  # which part of a record a row is, is not stored
+
+    def _stored(self, chunk: Chunk, context: TaskContext) -> Chunk:
+        values = Objects(chunk.data.values(context), borrowed=True)
+        return Chunk(values, chunk.keys, chunk.origins[:, :2] - self._origin, chunk.marks)
+
+    def _served(self, chunk: Chunk, seeds: Keys | int, parts: Indices, context: TaskContext) -> Chunk:
+        data = chunk.data
+        if self.batch_levels:
+            data = Objects([as_batch(batch, context) for batch in data.values(context)])
+        origins = np.column_stack([chunk.origins + self._origin, parts])
+        return Chunk(data, chunk.keys + np.asarray(seeds, np.uint64), origins, chunk.marks)
+
+    def prepare(self, run: Run) -> None:
+        if isinstance(self.store, FileStore) and self.store.forget_if_overwritten():
+            run.replan()
+        if self.store.load(self._identity):
+            return
+        self.upstream.prepare(run)
+        # In memory, rows are kept as they are read; but what a worker process kept would serve it alone.
+        if self.indexed and (run.remote or isinstance(self.store, FileStore)):
+            self._fill(run)
+            run.replan()
+
+    def _fill(self, run: Run) -> None:
+        with self.store.writer(self._identity, wait=run.context) as writer:
+            if writer is None:
+                return
+            for item in run.stream(self.upstream, SeedContext(), None):
+                if isinstance(item, Chunk):
+                    writer.add(item.cursors[:, 0], self._stored(dataclasses.replace(item, marks=None), run.context))
+                elif item.fatal:
+                    raise item.error
+                elif not run.skips_errors:
+                    return  # the epoch will meet the same error, at the batch that it belongs to
+            writer.finish(self.extent.length)
+
+    def fetch(self, request: Request, context: TaskContext) -> Chunk:
+        held = self.store.holds(request.positions)
+        pieces = []
+        if not held.all():
+            rows = np.flatnonzero(~held)
+            bare = SeedContext().request(request.positions[rows], request.log)
+            fresh = self._stored(self.upstream.fetch(bare, context), context)
+            if isinstance(self.store, MemoryStore):
+                self.store.add(bare.positions, fresh)
+            pieces.append((fresh, rows))
+        if held.any():
+            rows = np.flatnonzero(held)
+            pieces.append((self.store.read(request.positions[rows]), rows))
+        chunk = self._served(scatter_chunks(pieces), request.passes + request.salts, 0 * request.positions, context)
+        request.log.origins.append(chunk.origins)
+        return chunk
+
+    @property
+    def stream_width(self) -> int:
+        return self.upstream.cursor_width + 1
+
+    def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
+        above, (row,) = split_cursor(cursor, 0)
+        items = self._read(row) if self.store.load(self._identity) else self._pass_through(run, above, row)
+        offset = (seeds.pass_ + seeds.salt) % 2**64
+        for item in items:
+            if isinstance(item, Chunk):
+                rows = np.arange(row, row + len(item))
+                item = self._served(item, offset, rows + 1, run.context).with_cursors(item.cursors, rows)
+                row += len(item)
+            yield item
+
+    def _read(self, first: int) -> Iterator[Item]:
+        for start in range(first, len(self.store), _ROWS_PER_READ):
+            yield self.store.read(np.arange(start, min(start + _ROWS_PER_READ, len(self.store))))
+
+    def _pass_through(self, run: Run, above: Cursor, row: int) -> Iterator[Item]:
+        """Stores the stream as it goes by. Only a whole pass without failures counts."""
+        with self.store.writer(self._identity, wait=None) as writer:
+            writer = writer if above is None else None
+            for item in run.stream(self.upstream, SeedContext(), above):
+                if isinstance(item, Failure):
+                    writer = None
+                else:
+                    item = self._stored(item, run.context)
+                    if writer is not None:
+                        writer.add(np.arange(row, row + len(item)), item)
+                    row += len(item)
+                yield item
+            if writer is not None:
+                writer.finish(row)

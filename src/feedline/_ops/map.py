@@ -1,0 +1,164 @@
+"""`map` and `random_map`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline import _checks, _memory, _tree
+from feedline._columns.chunk import Chunk
+from feedline._columns.collate import BatchField
+from feedline._columns.columns import Choice, Column, Fields, Objects, as_column
+from feedline._columns.context import TaskContext
+from feedline._columns.joining import edit_naming, fields_of
+from feedline._columns.keys import Indices, Keys, child_keys
+from feedline._ops.node import Node
+from feedline._ops.stage import OneToOne, call_each, function_name
+from feedline.transform import BatchTransform, Transform
+
+
+@dataclass(frozen=True, eq=False)
+class FieldMap(OneToOne):
+    """Changes the element, or one field of it."""
+
+    field: Hashable
+    into: Hashable
+
+    def change(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        raise NotImplementedError
+
+    def field_in(self, part: Column) -> Hashable:
+        return self.field
+
+    def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
+        def edit(part: Column, rows: Choice) -> Column:
+            field = self.field_in(part)
+            target = field if self.into is None else self.into
+            if target is None:
+                return self.change(part, chunk.keys[rows], chunk.origins[rows], context)
+            fields = fields_of(part, self.label())
+            source = fields if field is None else fields.field(field)
+            source = source if target == field else source.borrow()
+            return fields.with_field(target, self.change(source, chunk.keys[rows], chunk.origins[rows], context))
+
+        return chunk.holding(edit_naming(chunk.data, edit, BatchField.of(chunk.origins, context)))
+
+    def _label(self, subject: str, **more: Any) -> str:
+        named = {**more, "field": self.field, "into": self.into}
+        return f"{self.name}({subject}{''.join(f', {k}={v!r}' for k, v in named.items() if v is not None)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Map(FieldMap):
+    name = "map"
+    function: Callable[..., Any]
+
+    def label(self) -> str:
+        return self._label(function_name(self.function))
+
+    def content_entry(self) -> Any:
+        return self._label("function")
+
+    def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
+        if self.field is None and self.into is None:
+            return chunk.holding(self.change(chunk.data, chunk.keys, chunk.origins, context))
+        return super().apply(chunk, context)
+
+    def call(self, values: list[Any], keys: Keys, origins: Indices, context: TaskContext) -> list[Any]:
+        return call_each(self.function, values, origins, self, context)
+
+    def change(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        results = self.call(column.values(context), keys, origins, context)
+        return Objects([as_batch(result, context) for result in results] if self.batch_levels else results)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomMap(Map):
+    name = "random_map"
+    seed: int
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+    def label(self) -> str:
+        return self._label(function_name(self.function), seed=self.seed)
+
+    def order_entry(self) -> dict[str, Any]:
+        return {"op": self.name, "seed": self.seed}
+
+    def call(self, values: list[Any], keys: Keys, origins: Indices, context: TaskContext) -> list[Any]:
+        pairs = list(zip(values, self.stage_keys(keys, self.seed).tolist(), strict=True))
+        return call_each(self._call_seeded, pairs, origins, self, context)
+
+    def _call_seeded(self, pair: tuple[Any, int]) -> Any:
+        return self.function(pair[0], np.random.Generator(np.random.PCG64(pair[1])))
+
+
+@dataclass(frozen=True, eq=False)
+class TransformMap(FieldMap):
+    name = "map"
+    transform: Transform
+
+    @property
+    def is_random(self) -> bool:
+        return self.transform.is_random
+
+    def label(self) -> str:
+        return self._label(repr(self.transform))
+
+    def field_in(self, part: Column) -> Hashable:
+        return self.transform._default_field(part) if self.field is None and isinstance(part, Fields) else self.field
+
+    def change(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        keys = self.stage_keys(keys) if self.is_random else keys
+        if not self.batch_levels or isinstance(self.transform, BatchTransform):
+            return self.transform._apply(column, keys, origins, context)
+        return Objects(
+            [self._on_batch(*row, context) for row in zip(column.values(context), keys, origins, strict=True)]
+        )
+
+    def _on_batch(self, batch: Any, key: np.uint64, origin: Indices, context: TaskContext) -> Any:
+        samples = as_column(batch)
+        keys = child_keys(np.full(len(samples), key), np.arange(len(samples)))
+        try:
+            results = self.transform._apply(samples, keys, np.tile(origin, (len(samples), 1)), context)
+            return results.stack(context, BatchField(lambda row: f"row {row}"))
+        except Exception as error:
+            error.add_note(f"in {self.label()}, after batch: only the batch's first sample can be named")
+            raise
+
+
+def as_batch(value: Any, context: TaskContext) -> Any:
+    """Moves each array that a user's function has made into memory such as a batch promises."""
+
+    def conform(leaf: Any) -> Any:
+        return context.pool.copy(leaf) if isinstance(leaf, np.ndarray) and not _memory.is_batch_memory(leaf) else leaf
+
+    # Rebuilding would change the type of a user's own container, so leave a good one alone.
+    if all(not isinstance(leaf, np.ndarray) or _memory.is_batch_memory(leaf) for leaf in _tree.leaves(value)):
+        return value
+    return _tree.map_leaves(conform, value)
+
+
+def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Hashable) -> Node:
+    if not transforms:
+        raise TypeError("map needs a function or a transform")
+    for transform in transforms:
+        if isinstance(transform, BatchTransform) and not node.batch_levels:
+            raise ValueError(f"{transform!r} mixes the samples of a batch, so put it after batch")
+        if isinstance(transform, Transform):
+            if isinstance(node, TransformMap) and (node.field if node.into is None else node.into) == field:
+                transform._check_after(node.transform)
+            node = TransformMap(node, field, into, transform)
+        else:
+            _checks.function("each argument of map", transform)
+            if str(getattr(transform, "__module__", "")).startswith("feedline.image"):
+                raise TypeError(f"call it to make the transform: image.{transform.__name__}(...)")
+            node = Map(node, field, into, transform)
+        if into is not None:
+            field, into = into, None
+    return node

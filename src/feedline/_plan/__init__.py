@@ -1,1 +1,0 @@
-"""What a chain means: its nodes, the chunks that flow through them, and the keys that seed them."""

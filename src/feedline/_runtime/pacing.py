@@ -1,0 +1,40 @@
+"""How much goes into one task, and how many tasks are in flight. Neither has any effect on the data."""
+
+from feedline._budget import TASK_BYTES
+from feedline._columns.chunk import Chunk
+from feedline._runtime.tasks import Outcome
+
+_MOST_ELEMENTS = 4096
+_RECOVERY = 1.05  # of the size at which a task went over its budget, with each task that does not
+_IN_FLIGHT_BYTES = 1 << 30
+_LEAST_DEPTH = 3
+
+
+class Pacer:
+    """Grows tasks of cheap elements until their overhead is small. It starts at one, so the first comes early."""
+
+    def __init__(self, seconds: float, tasks: int, workers: int, buffer_size: int = -1) -> None:
+        self.size = 1
+        self.depth = tasks
+        self._seconds, self._workers, self._buffer_size = seconds, workers, buffer_size
+        self._most = _MOST_ELEMENTS if buffer_size < 0 else min(_MOST_ELEMENTS, max(1, buffer_size // workers))
+        self._safe = float(self._most)
+
+    def has_room(self, tasks: int, elements: int) -> bool:
+        if self._buffer_size < 0:
+            return tasks < self.depth
+        return elements + self.size <= self._buffer_size + self._workers
+
+    def record(self, outcome: Outcome, tasks: int) -> None:
+        if outcome.results is None:
+            self.size, self._safe = 1, min(self._safe, outcome.inputs / 2)
+            return
+        self._safe = min(self._safe * _RECOVERY, self._most)
+        chunks = [result for result in outcome.results if isinstance(result, Chunk)]
+        element_bytes = max(sum(len(chunk) * chunk.data.row_bytes() for chunk in chunks) / outcome.inputs, 1)
+        # The requests of one task are made at once, so it grows until its work takes as long as its wait.
+        seconds = self._seconds and max(self._seconds, outcome.waited)
+        by_time = seconds * outcome.inputs / max(outcome.seconds - outcome.waited, 1e-9)
+        by_bytes = TASK_BYTES / max(element_bytes, outcome.spent / outcome.inputs)
+        self.size = max(1, int(min(2 * outcome.inputs, by_time, by_bytes, self._safe)))
+        self.depth = min(tasks, max(_LEAST_DEPTH, int(_IN_FLIGHT_BYTES / (self.size * element_bytes))))
