@@ -15,6 +15,7 @@ _MODULES = {
     "StateError": "errors",
     "Tensor": "tensor",
     "TensorSpec": "spec",
+    "Transform": "transform",
     "concat": "_readers.combine",
     "from_arrays": "_readers.memory",
     "from_generator": "_readers.memory",

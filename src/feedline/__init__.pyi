@@ -25,5 +25,6 @@ from feedline.errors import StateError as StateError
 from feedline.source import Source as Source
 from feedline.spec import TensorSpec as TensorSpec
 from feedline.tensor import Tensor as Tensor
+from feedline.transform import Transform as Transform
 
 __version__: str

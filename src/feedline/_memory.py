@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,6 @@ class Pool:
 
     def __init__(self) -> None:
         self.idle: deque[Bytes] = deque(maxlen=_MOST_IDLE_BLOCKS)
-        self.allocate: Callable[[int], Bytes] = aligned_bytes
 
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
         size = math.prod(shape) * dtype.itemsize
@@ -98,7 +97,7 @@ class Pool:
         with contextlib.suppress(IndexError):
             while sum(map(len, self.idle.copy())) > _MOST_UNFIT_BYTES:
                 self.idle.popleft()
-        return self.allocate(size)
+        return aligned_bytes(size)
 
     def close(self) -> None:
         self.idle = deque(maxlen=0)

@@ -1,10 +1,10 @@
-"""The chain. Each method checks its arguments and adds one node to the plan."""
+"""The pipeline as users write it. Each method checks its arguments, and adds one node or one setting."""
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,22 +12,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from feedline import _checks, _tree
-from feedline import _ops as ops
+from feedline._columns import specs
+from feedline._compile.explain import describe, explain
+from feedline._compile.pipeline import Destination, Pipeline, Prefetch
 from feedline._compile.program import Program
 from feedline._extras import require
+from feedline._ops import batch, filter, flat_map, padded_batch, reshape, sample, select, split
+from feedline._ops.cache.operator import cache
+from feedline._ops.enumerate import numbered
+from feedline._ops.map import RandomMap, chain_maps
 from feedline._ops.memory_sources import ArraySource
-from feedline._ops.node import Node
-from feedline._ops.read import SourceNode
+from feedline._ops.node import Node, Role
+from feedline._ops.pack import pack
+from feedline._ops.read import Read, sources_of
+from feedline._ops.repeat import repeat
+from feedline._ops.shard import shard
+from feedline._ops.shuffle import shuffle
+from feedline._ops.skip import skip
+from feedline._ops.skip_errors import skip_errors
+from feedline._ops.stage import Stage
+from feedline._ops.take import take
 from feedline._runtime import inspection, state
 from feedline._runtime.iterator import EpochIterator
 from feedline._runtime.session import Session
-from feedline._runtime.trainers import lightning_is_asking
 from feedline._storage.files import is_url
 from feedline.source import Source
+from feedline.transform import Transform
 
 if TYPE_CHECKING:
     from feedline._runtime.profile import Profile
-    from feedline.transform import Transform
 
 __all__ = ["Dataset"]
 
@@ -38,42 +51,47 @@ class Dataset:
     def __init__(self, source: Source) -> None:
         if not isinstance(source, Source):
             raise TypeError(f"Dataset takes a Source, not a {type(source).__name__}; see from_arrays and from_sequence")
-        self._begin(SourceNode(source, len(source)))
+        self._begin(Pipeline(Read(source, len(source))))
 
-    def _begin(self, node: Node, session: Session | None = None) -> None:
-        self._node = node
+    def _begin(self, pipeline: Pipeline, session: Session | None = None) -> None:
+        self._pipeline, self._node = pipeline, pipeline.root
         self._session = session or Session()
-        self._cuts = ops.Cuts()
+        self._cuts = split.Cuts()
         self._latest_inspector: inspection.Inspector | None = None
 
     @staticmethod
-    def _of(node: Node, session: Session | None = None) -> Dataset:
-        ops.check_follows(node)
+    def _of(pipeline: Pipeline, session: Session | None = None) -> Dataset:
         dataset = Dataset.__new__(Dataset)
-        dataset._begin(node, session)
+        dataset._begin(pipeline, session)
+        return dataset
+
+    def _then(self, node: Node) -> Dataset:
+        self._pipeline.check_extensible(node.name)
+        dataset = self._of(Pipeline.over(node, [self._pipeline]))
+        if node.role is Role.ONE_TO_ONE:
+            dataset._cuts = self._cuts
         return dataset
 
     def _checked(self) -> Self:
         """Raises now if lengths do not fit together, unless they wait for the rank or the epoch."""
-        by_epoch = any(isinstance(node, ops.Select) and node.by_epoch for node in self._node.walk())
-        if not by_epoch and not self._program.finds_rank:
+        if not self._node.traits.selects_by_epoch and not self._program.finds_rank:
             self._program.view(0)
         return self
 
-    @cached_property
+    @functools.cached_property
     def _program(self) -> Program:
-        return Program(self._node)
+        return Program(self._pipeline)
 
     @property
     def _inspector(self) -> inspection.Inspector:
         """Kept, so that `ds[i]` in a loop shuffles once."""
-        latest, setting = self._latest_inspector, self._program.setting(self.epoch)
-        if latest is None or latest.plan.setting.place != setting.place:
+        latest, binding = self._latest_inspector, self._program.binding(self.epoch)
+        if latest is None or latest.plan.binding != binding:
             latest = self._latest_inspector = inspection.Inspector(self._program.view(self.epoch))
         return latest
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset._of, (self._node, Session(state.Progress(self._session.progress.upcoming)))
+        return Dataset._of, (self._pipeline, Session(state.Progress(self._session.progress.upcoming)))
 
     @staticmethod
     def from_tensor_slices(data: Any) -> Dataset:
@@ -88,54 +106,54 @@ class Dataset:
         """A full permutation or, with a size, blocks in random order that are mixed within windows of that size."""
         size = None if buffer_size is None else _checks.count("buffer_size", buffer_size, least=1)
         reshuffle = _checks.flag("reshuffle_each_iteration", reshuffle_each_iteration)
-        return self._of(ops.Shuffle(self._node, size, _checks.integer("seed", seed), reshuffle))
+        return self._then(shuffle(self._node, size, _checks.integer("seed", seed), reshuffle))
 
     def repeat(self, count: int | None = -1) -> Dataset:
         """Repeats `count` times, or without end. Each repetition is shuffled and augmented afresh."""
-        return self._of(ops.Repeat(self._node, -1 if count is None else _checks.count("count", count, least=-1)))
+        return self._then(repeat(self._node, -1 if count is None else _checks.count("count", count, least=-1)))
 
     def take(self, count: int) -> Dataset:
         """The first `count` elements. It shares this dataset's epoch counter, so each use sees new samples."""
         count = _checks.count("count", count, least=-1)
         self._cuts.note(self._node, taken=count)
-        return self._of(ops.Take(self._node, count), self._session)
+        return self._of(Pipeline.over(take(self._node, count), [self._pipeline]), self._session)
 
     def skip(self, count: int) -> Dataset:
         """All but the first `count` elements; -1 skips all."""
         count = _checks.count("count", count, least=-1)
         self._cuts.note(self._node, skipped=count)
-        return self._of(ops.Skip(self._node, count))
+        return self._then(skip(self._node, count))
 
     def enumerate(self, start: int = 0) -> Dataset:
         """Pairs of a running number and the element."""
-        return self._of(ops.Enumerate(self._node, _checks.count("start", start, least=-_checks.LARGEST_COUNT)))
+        return self._then(numbered(self._node, _checks.count("start", start, least=-_checks.LARGEST_COUNT)))
 
     def select(self, indices: Iterable[int] | Callable[[int], Iterable[int]]) -> Dataset:
         """Those elements in that order. A function gets the epoch and returns them."""
         if callable(indices):
-            return self._of(ops.Select(self._node, ops.as_indices([]), indices))
-        return self._of(ops.Select(self._node, ops.as_indices(indices)))._checked()
+            return self._then(select.Select(self._node, select.as_indices([]), indices))
+        return self._then(select.Select(self._node, select.as_indices(indices)))._checked()
 
     def sample(self, weights: ArrayLike, *, count: int | None = None, seed: int = 0) -> Dataset:
         """`count` draws with replacement, by one weight per element; as many as there are elements by default."""
         cumulative = np.cumsum(_checks.weights("weights", weights))
         draws = len(cumulative) if count is None else _checks.count("count", count)
-        return self._of(ops.Sample(self._node, cumulative, draws, _checks.integer("seed", seed)))._checked()
+        return self._then(sample.Sample(self._node, cumulative, draws, _checks.integer("seed", seed)))._checked()
 
     def split(
         self, fractions: Sequence[float], *, seed: int = 0, shuffle: bool = True, stratify: Any = None
     ) -> tuple[Dataset, ...]:
         """Disjoint parts that are the same in every epoch. `stratify` is a field's name, or one label per element."""
-        ops.check_splittable(self._node)
-        borders, seed = ops.borders_of(fractions, len(self)), _checks.integer("seed", seed)
+        split.check_splittable(self._node)
+        borders, seed = split.borders_of(fractions, len(self)), _checks.integer("seed", seed)
         if stratify is None:
-            parts = ops.split_plainly(self._node, borders, seed if _checks.flag("shuffle", shuffle) else None)
+            parts = split.split_plainly(self._node, borders, seed if _checks.flag("shuffle", shuffle) else None)
         elif not shuffle:
             raise ValueError("a stratified split draws at random, so it needs shuffle=True")
         else:
             labels = self.column(stratify) if isinstance(stratify, str | int) else stratify
-            parts = ops.split_stratified(self._node, borders, seed, labels)
-        return tuple(map(self._of, parts))
+            parts = split.split_stratified(self._node, borders, seed, labels)
+        return tuple(map(self._then, parts))
 
     def shard(self, num_shards: int | None = None, index: int | None = None, *, even: bool = True) -> Dataset:
         """This rank's share. Without arguments the rank is found at `iter()`. `even` keeps the ranks in step."""
@@ -144,15 +162,45 @@ class Dataset:
         if num_shards is not None:
             num_shards = _checks.count("num_shards", num_shards, least=1)
             index = _checks.integer("index", index, least=0, most=num_shards - 1)
-        return self._of(ops.Shard(self._node, num_shards, index, _checks.flag("even", even)))
+        return self._then(shard(self._node, num_shards, index, _checks.flag("even", even)))
 
     # Work
 
     def map(
-        self, *transforms: Transform | Callable[[Any], Any], field: Hashable = None, into: Hashable = None
+        self,
+        *transforms: Transform | Callable[[Any], Any],
+        field: Hashable = None,
+        into: Hashable = None,
+        batched: bool = False,
     ) -> Dataset:
-        """Applies transforms or functions in turn, to the element or to one `field`. `into` takes the result."""
-        return self._of(ops.chain_maps(self._node, transforms, field, into))
+        """Applies transforms or functions in turn. After `to`, functions run in the consumer, on what that gave.
+
+        Args:
+            *transforms: Functions of one element, or `Transform`s.
+            field: The field that they get and replace; by default, the whole element.
+            into: Another field, to take the result.
+            batched: Gives each function some number of elements as one batch, in which a field that cannot be stacked
+                is a list. It must give as many rows, and no row's result may depend on the others.
+
+        Example:
+            >>> ds = fl.from_arrays({"x": np.arange(4)}).map(lambda x: x * 2, field="x", into="y", batched=True)
+            >>> ds.column("y").tolist()
+            [0, 2, 4, 6]
+        """
+        if not self._pipeline.destination:
+            return self._then(chain_maps(self._node, transforms, field, into, self._batched("map", batched)))
+        if batched or any(isinstance(one, Transform) for one in transforms):
+            raise ValueError("after to(), map takes only plain functions; put transforms and batched=True before it")
+        node, stages = chain_maps(self._node, transforms, field, into), list[Stage]()
+        while node is not self._node and isinstance(node, Stage):
+            stages.insert(0, node)
+            node = node.upstream
+        return self._of(functools.reduce(Pipeline.setting, stages, self._pipeline))
+
+    def _batched(self, operator: str, batched: bool) -> bool:
+        if _checks.flag("batched", batched) and self._node.traits.batch_depth:
+            raise ValueError(f"after batch, {operator} gives its function whole batches anyway; leave batched=True out")
+        return batched
 
     def random_map(
         self,
@@ -164,37 +212,47 @@ class Dataset:
     ) -> Dataset:
         """Like `map`, with a generator of that sample's own as the second argument."""
         _checks.function("fn", fn)
-        return self._of(ops.RandomMap(self._node, field, into, fn, _checks.integer("seed", seed)))
+        return self._then(RandomMap(self._node, field, into, fn, _checks.integer("seed", seed)))
 
     def rename(self, /, **new_names: str) -> Dataset:
         """Renames fields: `rename(old="new")`."""
         if not all(isinstance(name, str) for name in new_names.values()):
             raise TypeError("rename takes old='new', with the new name as text")
-        return self._of(ops.Rename(self._node, new_names))
+        return self._then(reshape.Rename(self._node, new_names))
 
     def keep(self, *fields: Hashable) -> Dataset:
         """Only those fields. The others are not decoded."""
         if not fields:
             raise TypeError("keep needs at least one field")
-        return self._of(ops.Keep(self._node, _checks.field_names("keep", fields)))
+        return self._then(reshape.Keep(self._node, _checks.field_names("keep", fields)))
 
     def as_tuple(self, *fields: Hashable) -> Dataset:
         """Those fields as a tuple; all of them if none is named."""
-        return self._of(ops.AsTuple(self._node, _checks.field_names("as_tuple", fields)))
+        return self._then(reshape.AsTuple(self._node, _checks.field_names("as_tuple", fields)))
 
-    def filter(self, fn: Callable[[Any], Any]) -> Dataset:
-        """The elements for which `fn` is true, as a stream."""
+    def filter(self, fn: Callable[[Any], Any], *, batched: bool = False) -> Dataset:
+        """The elements for which `fn` is true, as a stream.
+
+        Args:
+            fn: A function of one element.
+            batched: Gives `fn` some number of elements as one batch, as in `map`, which it must not change. It must
+                give one boolean for each row.
+
+        Example:
+            >>> [int(x) for x in fl.from_arrays(np.arange(6)).filter(lambda x: x % 2 == 0, batched=True)]
+            [0, 2, 4]
+        """
         _checks.function("fn", fn)
-        return self._of(ops.Filter(self._node, fn))
+        return self._then((filter.BatchedFilter if self._batched("filter", batched) else filter.Filter)(self._node, fn))
 
     def flat_map(self, fn: Callable[[Any], Iterable[Any]]) -> Dataset:
         """Everything that `fn` returns or yields for each element, as a stream."""
         _checks.function("fn", fn)
-        return self._of(ops.FlatMap(self._node, fn))
+        return self._then(flat_map.FlatMap(self._node, fn))
 
     def unbatch(self) -> Dataset:
         """The rows of each element, as a stream."""
-        return self._of(ops.Unbatch(self._node))
+        return self._then(flat_map.Unbatch(self._node))
 
     def batch(
         self,
@@ -208,7 +266,7 @@ class Dataset:
         if collate is not None:
             _checks.function("collate", collate)
         size, drop = _checks.count("batch_size", batch_size, least=1), _checks.flag("drop_remainder", drop_remainder)
-        return self._of(ops.Batch(self._node, size, drop, _checks.flag("pad", pad), collate))
+        return self._then(batch.batch(self._node, size, drop, batch.Stacking(_checks.flag("pad", pad), collate)))
 
     def padded_batch(
         self,
@@ -222,12 +280,12 @@ class Dataset:
 
         `max_tokens` groups elements by length, so that a batch has at most that many, padding included.
         """
-        look = partial(inspection.first_elements, self._node)
-        return self._of(ops.padded_batch_node(self._node, look, batch_size, max_tokens, pad_value, pad_to))
+        look = functools.partial(inspection.first_elements, self._node)
+        return self._then(padded_batch.padded_batch(self._node, look, batch_size, max_tokens, pad_value, pad_to))
 
     def pack(self, length: int, *, fields: str | Sequence[str], eos: int | Mapping[str, int] | None = None) -> Dataset:
         """Rows of `length` tokens, filled with one sequence after the other. Adds `segment_ids` and `positions`."""
-        return self._of(ops.pack_node(self._node, _checks.count("length", length, least=1), fields, eos))
+        return self._then(pack(self._node, _checks.count("length", length, least=1), fields, eos))
 
     def cache(self, path: str | os.PathLike[str] | None = None, *, version: str | int | None = None) -> Dataset:
         """Keeps upstream results, in memory or in a file. Change `version` when a function upstream changes."""
@@ -235,17 +293,16 @@ class Dataset:
             raise TypeError(f"version must be text or an integer, not {version!r}")
         if path is not None and is_url(os.fspath(path)):
             raise ValueError(f"a cache file is mapped into memory, so it must be on a disk and not at {path}")
-        return self._of(ops.cache_node(self._node, None if path is None else str(Path(path).absolute()), version))
+        return self._then(cache(self._node, None if path is None else str(Path(path).absolute()), version))
 
     def skip_errors(self, limit: int = 100, *, replace: bool = False) -> Dataset:
         """Logs and drops up to `limit` bad samples an epoch. `replace` puts others in, so that the length holds."""
-        return self._of(
-            ops.skip_errors_node(self._node, _checks.count("limit", limit), _checks.flag("replace", replace))
-        )
+        return self._then(skip_errors(self._node, _checks.count("limit", limit), _checks.flag("replace", replace)))
 
     def to(self, framework: str, device: Any = None) -> Dataset:
         """Gives arrays of "torch", "jax", "tensorflow" or "numpy": without a copy on the CPU, and ahead to a GPU."""
-        return self._of(ops.to_node(self._node, framework, device))
+        self._pipeline.check_extensible("to")
+        return self._of(self._pipeline.setting(Destination(framework, device)))
 
     def prefetch(self, buffer_size: int = -1, *, workers: int | None = None, executor: str = "threads") -> Dataset:
         """Runs what is upstream ahead of the consumer, on `"threads"`, `"processes"` or `"ray"`."""
@@ -254,7 +311,7 @@ class Dataset:
         executor = _checks.choice("executor", executor, ("threads", "processes", "ray"))
         if executor == "ray":
             require("ray", "executor='ray'")
-        return self._of(ops.Prefetch(self._node, size, count, executor))
+        return self._of(self._pipeline.setting(Prefetch(size, count, executor)))
 
     # Iterating
 
@@ -294,8 +351,7 @@ class Dataset:
 
     def state_dict(self) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-safe dict."""
-        one_ahead = (self._node.endless or not self._node.indexed) and lightning_is_asking()
-        return state.to_state(self._node, self._session.progress.received(one_ahead))
+        return self._session.state(self._node)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Has the next `iter()` go on from there. Raises `StateError` if the state is of another order."""
@@ -307,13 +363,28 @@ class Dataset:
         return self._inspector.length("len()")
 
     def __bool__(self) -> bool:
-        return not self._node.indexed or self._inspector.plan.root.extent.length > 0
+        return not self._node.traits.indexed or self._inspector.plan.traits.extent.length > 0
 
     def __getitem__(self, index: int) -> Any:
-        return self._program.delivered(self._inspector.element(_checks.integer("a dataset's index", index)))
+        inspector = self._inspector
+        return inspector.delivered(inspector.element(_checks.integer("a dataset's index", index)), self._program)
 
     def __repr__(self) -> str:
-        return inspection.describe(self._node)
+        return describe(self._pipeline)
+
+    def explain(self) -> str:
+        """Tells where each part runs, which transforms fuse, and the tier of checkpoints. It reads no data.
+
+        Example:
+            >>> print(fl.from_arrays(np.arange(9)).filter(bool).batch(2).prefetch(workers=4).explain())
+            on workers (threads: 4):
+              from_arrays(9 rows)
+              .filter(bool)
+            in sequence, on a lane:
+              .batch(batch_size=2, drop_remainder=False)
+            checkpoints are local: each rank loads its own, on as many ranks as before
+        """
+        return explain(self._pipeline)
 
     def _repr_html_(self) -> str:
         from feedline._runtime.notebook import as_html
@@ -322,17 +393,17 @@ class Dataset:
 
     def peek(self) -> Any:
         """The first element of the next epoch."""
-        return self._program.delivered(self._inspector.peek())
+        return self._inspector.delivered(self._inspector.peek(), self._program)
 
     def column(self, name: Hashable) -> Any:
         """One field of all elements, stacked, without decoding the others."""
-        field = Program(ops.OnlyField(self._node, _checks.field_names("column", [name])))
+        field = Program(Pipeline(reshape.OnlyField(self._node, _checks.field_names("column", [name]))))
         return inspection.Inspector(field.view(self.epoch)).stacked(name)
 
     @property
     def classes(self) -> list[str]:
         """The names of the labels, where the source is a folder of pictures."""
-        found = [getattr(node.source, "classes", None) for node in self._node.walk() if isinstance(node, SourceNode)]
+        found = [getattr(source, "classes", None) for source in sources_of(self._node)]
         distinct = {tuple(names) for names in found if names is not None}
         if len(distinct) != 1:
             raise AttributeError("its sources have different classes" if distinct else "its source has no classes")
@@ -341,6 +412,8 @@ class Dataset:
     @property
     def element_spec(self) -> Any:
         """A `TensorSpec` for each field, in the element's structure."""
+        if self._program.on_device:
+            return specs.of_device_element(self.peek(), batched=self._node.traits.batch_depth > 0)
         return self._inspector.spec()
 
     @property

@@ -1,11 +1,12 @@
 """A dataset as the input of Keras 3's `fit`, `evaluate` and `predict`."""
 
+import inspect
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
 import keras
 
-from feedline._runtime.trainers import keras_is_probing
 from feedline.dataset import Dataset
 
 __all__ = ["as_dataset"]
@@ -16,8 +17,8 @@ class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__()
-        node, limit = dataset._node, dataset._program.limit
-        if not node.indexed and not dataset._program.chain.endless:
+        node, limit = dataset._node.traits, dataset._program.limit
+        if not node.indexed and not dataset._program.untaken.traits.endless:
             raise TypeError(f"Keras needs a length, but {node.stream_cause} makes a stream; end with repeat().take(n)")
         self._dataset, self._progress = dataset, dataset._session.progress
         self._length = None if node.endless else len(dataset) if node.indexed else limit
@@ -40,11 +41,13 @@ class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
             raise ValueError("give the distribution auto_shard_dataset=False, and the dataset a shard()")
         if self._length is not None and self._progress.upcoming.position:
             raise ValueError("Keras cannot resume within an epoch; call set_epoch, or use repeat() and steps_per_epoch")
-        self._within_epoch = not keras_is_probing()
+        # To build a model, Keras begins an epoch, takes a batch or two and ends it again.
+        callers = traceback.walk_stack(inspect.currentframe())
+        self._within_epoch = all(frame.f_code.co_name != "_symbolic_build" for frame, _ in callers)
 
     def __getitem__(self, index: int) -> Any:
         if not self._within_epoch:
-            return self._dataset[index] if self._dataset._node.indexed else self._dataset.peek()
+            return self._dataset[index] if self._dataset._node.traits.indexed else self._dataset.peek()
         # With steps_per_epoch, Keras goes on with a pass in its next epoch. It starts over when it repeats an index.
         if self._batches is None or index in self._asked:
             self._batches, self._asked = iter(self._dataset), set()

@@ -12,6 +12,7 @@ from feedline._columns.chunk import origins_of
 from feedline._columns.columns import Column, as_column
 from feedline._columns.context import TaskContext
 from feedline._columns.digest import digest
+from feedline._columns.isolating import all_or_each
 from feedline._columns.keys import Indices
 from feedline._storage.faults import is_machine_fault
 
@@ -60,13 +61,14 @@ class Source(abc.ABC):
 
     def _name_culprit(self, error: Exception, indices: Indices, read_one: Callable[[int], Any]) -> None:
         """Finds the record behind a failed read of several, by reading them singly."""
-        culprit = self._name_record(int(indices[0])) if len(indices) == 1 else f"the records {indices}"
-        for index in indices.tolist() if len(indices) > 1 else ():
-            try:
-                read_one(index)
-            except Exception:
-                culprit = self._name_record(index)
-                break
+
+        def again(rows: slice) -> None:
+            if rows == slice(0, len(indices)):
+                raise error
+            read_one(int(indices[rows][0]))
+
+        failed = next(indices[rows] for rows, outcome in all_or_each(len(indices), again) if outcome is not None)
+        culprit = self._name_record(int(failed[0])) if len(failed) == 1 else f"the records {indices}"
         error.add_note(f"in {self._label()}, while reading {culprit}")
 
     def _fingerprint(self) -> str:

@@ -23,6 +23,8 @@ MODULES = [
     ".errors",
     ".spec",
     ".tensor",
+    ".source",
+    ".transform",
 ]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from feedline._columns.joining import join, starts_of
 from feedline._columns.keys import MASK, Indices, Keys, Purpose, fold, fold_each
 from feedline.errors import DataError
 
+NO_CURSORS = np.empty((0, 0), np.int64)
 _RECORD_KEY = fold(Purpose.RECORD)
 
 
@@ -62,12 +63,13 @@ class Request:
     passes: Keys
     salts: Keys
     log: FetchLog
+    redraw: int | None = None  # the number of the attempt, where other elements are wanted in place of these
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def take(self, rows: Choice) -> Request:
-        return Request(self.positions[rows], self.passes[rows], self.salts[rows], self.log)
+        return Request(self.positions[rows], self.passes[rows], self.salts[rows], self.log, self.redraw)
 
     def spread(self, starts: Indices, counts: Indices) -> Request:
         """For each row, a run of positions."""
@@ -79,25 +81,35 @@ class Request:
         """Other positions for the same rows, with `pass_` and `salt` added to theirs."""
         passes = self.passes if pass_ is None else self.passes + pass_
         salts = self.salts if salt is None else self.salts + np.asarray(salt, np.uint64)
-        return Request(positions, passes, salts, self.log)
+        return Request(positions, passes, salts, self.log, self.redraw)
+
+    def redrawn(self, length: int | None) -> Request:
+        """Other positions among so many, or among endless ones: drawn by position and pass, as an order is."""
+        seed = fold(Purpose.SUBSTITUTE, self.redraw or 0)
+        draws = fold_each(seed, fold_each(seed, self.positions) + self.passes)
+        room = (self.positions + 1024).astype(np.uint64) if length is None else np.uint64(length)
+        return Request((draws % room).astype(np.int64), self.passes, self.salts + draws, self.log)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Chunk:
     data: Column
     keys: Keys
     origins: Indices  # per row: the number of its source, its record, and which part of that it is (0 for all)
-    marks: Indices | None = None  # in a stream, per row: the cursor from which that row comes first
+    cursors: Indices = field(default_factory=lambda: NO_CURSORS)  # per row: from where a stream starts with that row
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def take(self, rows: Choice) -> Chunk:
-        marks = None if self.marks is None else self.marks[rows]
-        return Chunk(self.data.take(rows), self.keys[rows], self.origins[rows], marks)
+        def pick(array: Any) -> Any:
+            return array[rows] if isinstance(rows, slice) else array.take(rows, 0)
+
+        cursors = pick(self.cursors) if len(self.cursors) else self.cursors
+        return Chunk(self.data.take(rows), pick(self.keys), pick(self.origins), cursors)
 
     def holding(self, data: Column) -> Chunk:
-        return Chunk(data, self.keys, self.origins, self.marks)
+        return Chunk(data, self.keys, self.origins, self.cursors)
 
     def materialize(self, context: TaskContext) -> Chunk:
         return self.holding(self.data.materialize(context))
@@ -108,15 +120,10 @@ class Chunk:
         return chunk.holding(chunk.data.compact()) if 0 < 2 * len(rows) < len(self) else chunk
 
     def with_cursors(self, *parts: Indices | int) -> Chunk:
-        """Takes its marks from columns of numbers, and numbers that hold for every row."""
+        """Takes its cursors from columns of numbers, and numbers that hold for every row."""
         count = len(self)
         columns = [np.full(count, part, np.int64) if isinstance(part, int) else part for part in parts]
         return Chunk(self.data, self.keys, self.origins, np.column_stack(columns))
-
-    @property
-    def cursors(self) -> Indices:
-        assert self.marks is not None
-        return self.marks
 
 
 def record_keys(request: Request) -> Keys:
@@ -141,7 +148,7 @@ def join_chunks(chunks: Sequence[Chunk]) -> Chunk:
         join([chunk.data for chunk in chunks]),
         np.concatenate([chunk.keys for chunk in chunks]),
         np.concatenate([chunk.origins for chunk in chunks]),
-        None if chunks[0].marks is None else np.concatenate([chunk.cursors for chunk in chunks]),
+        np.concatenate([chunk.cursors for chunk in chunks]),
     )
 
 

@@ -49,6 +49,10 @@ class Column(abc.ABC):
         """The same rows, with all work done that can fail or takes time."""
         return Objects(self.values(context))
 
+    def decoded(self, context: TaskContext) -> Column:
+        """The same rows, with the work done that must not be done twice."""
+        return self.materialize(context)
+
     def borrow(self) -> Column:
         """The same rows, safe from whoever changes their values."""
         return self
@@ -175,7 +179,22 @@ class ArrayRows(Column):
     def __len__(self) -> int:
         return len(self.array if self._indices is None else self._indices)
 
+    def view(self) -> NDArray[Any] | None:
+        """Read-only, if the rows are neighbours."""
+        indices, array = self._indices, self.array
+        if indices is not None:
+            if not len(indices) or indices[-1] - indices[0] != len(indices) - 1 or (np.diff(indices) != 1).any():
+                return None
+            array = array[indices[0] : indices[-1] + 1]
+        (view := array.view(np.ndarray)).flags.writeable = False
+        return view if view.dtype.isnative else None
+
+    def decoded(self, context: TaskContext) -> ArrayRows:
+        return self
+
     def take(self, rows: Choice) -> ArrayRows:
+        if self._indices is None and isinstance(rows, slice):
+            return ArrayRows(self.array[rows], None, self.materialized)
         chosen = rows if self._indices is None and not isinstance(rows, slice) else self.indices[rows]
         return ArrayRows(self.array, chosen, self.materialized)
 
@@ -204,7 +223,8 @@ class ArrayRows(Column):
         return self if self.materialized else ArrayRows(self.gather(context), materialized=True)
 
     def compact(self) -> ArrayRows:
-        return self if self._indices is None else ArrayRows(self.array[self._indices], materialized=True)
+        """Rows that have not been gathered yet are their source's."""
+        return ArrayRows(self.array[self.indices], materialized=True) if self.materialized else self
 
     def spec(self, context: TaskContext) -> TensorSpec:
         return TensorSpec(self.array.shape[1:], self.array.dtype.newbyteorder("="))
@@ -298,6 +318,9 @@ class Fields(Column):
 
     def materialize(self, context: TaskContext) -> Fields:
         return self._each([column.materialize(context) for column in self.columns.values()], self.length)
+
+    def decoded(self, context: TaskContext) -> Fields:
+        return self._each([column.decoded(context) for column in self.columns.values()], self.length)
 
     def borrow(self) -> Fields:
         return self._each([column.borrow() for column in self.columns.values()], self.length)

@@ -1,11 +1,13 @@
 """What a task may use of the executor that runs it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from feedline._columns.keys import Indices
 from feedline._memory import Pool
 from feedline._secrets import without_secrets
+
+T = TypeVar("T")
 
 
 class Stopped(BaseException):
@@ -33,10 +35,12 @@ class TaskContext:
         self.stopped = False
 
     def name_sample(self, origin: Indices) -> str:
+        if not self.sources:
+            return f"row {origin[1]}"
         return without_secrets(self.sources[int(origin[0])]._name_record(int(origin[1])))
 
     def path_of_sample(self, origin: Indices) -> str | None:
-        return self.sources[int(origin[0])]._path_of(int(origin[1]))
+        return self.sources[int(origin[0])]._path_of(int(origin[1])) if self.sources else None
 
     def check(self) -> None:
         if self.stopped:
@@ -46,6 +50,6 @@ class TaskContext:
         """Returns when all of `job` is done. An executor with idle threads lets them help."""
         job.work()
 
-    def deferred(self, label: Callable[[], str], work: Callable[[], Any]) -> Any:
-        """Runs work that a stage has put off, so that a profile can book it to that stage."""
-        return work()
+    def timed(self, owner: Any, work: Callable[..., T], *arguments: Any) -> T:
+        """All work goes through here, so that a profile can book it: to a node, or to the name of what was put off."""
+        return work(*arguments)

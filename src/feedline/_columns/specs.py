@@ -1,5 +1,6 @@
 """Finds and combines trees of `TensorSpec`."""
 
+import contextlib
 import functools
 from collections.abc import Iterable
 from typing import Any
@@ -41,6 +42,19 @@ def _leaf_spec(value: Any) -> TensorSpec:
     except (ValueError, TypeError, RuntimeError):
         return TensorSpec((), object)
     return TensorSpec(array.shape, array.dtype.kind if array.dtype.kind in "US" else array.dtype)
+
+
+def of_device_element(element: Any, batched: bool) -> Any:
+    """Its arrays may be any framework's, and out of NumPy's reach."""
+
+    def leaf(value: Any) -> TensorSpec:
+        spec = _leaf_spec(value)
+        with contextlib.suppress(AttributeError, TypeError):  # NumPy lacks some of their types
+            spec = TensorSpec(tuple(value.shape), object)
+            spec = TensorSpec(spec.shape, str(getattr(value.dtype, "name", value.dtype)).removeprefix("torch."))
+        return TensorSpec((None, *spec.shape[1:]), spec.dtype) if batched and spec.shape else spec
+
+    return _tree.map_leaves(leaf, element)
 
 
 def common_spec(specs: Iterable[Any]) -> Any:

@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Iterator
 
 from feedline._host import find_rank
-from feedline._ops.node import Node
-from feedline._ops.shard import Shard
+from feedline._ops.node import Node, Role
 
 
-def _shards_by_source(node: Node) -> Iterator[list[Shard]]:
-    own = [node] if isinstance(node, Shard) else []
+def _shards_by_source(node: Node) -> Iterator[list[int | None]]:
+    """For each source, the number of ranks of each `shard` on its way here."""
+    own = [node.traits.shards[-1][0]] if node.role is Role.SHARD else []
     for above in [found for branch in node.inputs for found in _shards_by_source(branch)] or [[]]:
         yield above + own
 
@@ -24,10 +24,10 @@ def world_size() -> int:
 def warn_of_sharding(root: Node) -> bool:
     """Tells whether it has warned."""
     for shards in _shards_by_source(root) if (world := world_size()) > 1 else ():
-        dividing = [shard for shard in shards if shard.num_shards != 1]
+        dividing = [ranks for ranks in shards if ranks != 1]
         if not shards:
             problem = "is not sharded, so each gets every sample; add shard() or, if that is meant, shard(1, 0)"
-        elif len(dividing) > 1 and any(shard.num_shards in (None, world) for shard in dividing):
+        elif len(dividing) > 1 and {None, world} & set(dividing):
             problem = "is sharded twice, so most samples reach none of them; keep one shard()"
         else:
             continue

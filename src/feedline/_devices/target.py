@@ -1,15 +1,16 @@
 """What all frameworks share."""
 
 import abc
+import copy
 import importlib
 import numbers
-from collections.abc import Callable
+from collections.abc import MutableMapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline import _checks, _memory, _tree
+from feedline import _checks, _tree
 from feedline._extras import require
 
 _FRAMEWORKS = ("torch", "jax", "tensorflow", "numpy")
@@ -19,19 +20,21 @@ class Target(abc.ABC):
     """`send` may run ahead in another thread. `receive` then runs in the consumer's."""
 
     copies = False  # to a device, so that sending ahead gains something
+    converts = True  # if not, NumPy's arrays, numbers and the types of mappings stay as they are
 
     def for_epoch(self) -> Self:
         """Settles what depends on the consumer's thread, such as its current device."""
         return self
-
-    def allocator(self) -> Callable[[int], _memory.Bytes]:
-        return _memory.aligned_bytes
 
     @abc.abstractmethod
     def dense(self, array: NDArray[Any], field: str) -> Any: ...
 
     @abc.abstractmethod
     def sparse(self, matrix: Any, field: str) -> Any: ...
+
+    def own(self, value: Any) -> Any:
+        """A value of the framework's own, moved; None for any other."""
+        return None
 
     def foreign(self, value: Any) -> Any:
         """For what is neither numbers nor a container."""
@@ -44,18 +47,25 @@ class Target(abc.ABC):
         return sent
 
     def _converted(self, value: Any, field: str) -> Any:
+        if (moved := self.own(value)) is not None:
+            return moved
         if isinstance(value, np.ndarray | np.generic | numbers.Number) or _is_list_of_numbers(value):
+            if not self.converts:
+                return value
             array = np.asarray(value)
             if array.dtype.kind not in "biufc":
                 return value
             usable = array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative
             return self.dense(array if usable else array.astype(array.dtype.newbyteorder("="), order="C"), field)
         if _tree.is_sparse(value):
-            return self.sparse(value.tocsr(), field)
+            return self.sparse(value.tocsr(), field) if self.converts else value
+        if isinstance(value, MutableMapping) and not self.converts:
+            (result := copy.copy(value)).update({name: self._converted(item, field) for name, item in value.items()})
+            return result
         if layout := _tree.layout_of(value):
             return layout.build(self._converted(value[name], f"the field {name!r}") for name in layout.names)
         if isinstance(value, list):
-            return value if value and isinstance(value[0], str | bytes) else [self._converted(v, field) for v in value]
+            return value if set(map(type, value)) <= {str, bytes} else [self._converted(v, field) for v in value]
         return self.foreign(value)
 
 

@@ -22,10 +22,13 @@ def _narrowed(array: NDArray[Any], field: str) -> NDArray[Any]:
 
 
 class _Jax(Target):
-    def __init__(self, place: Any) -> None:
-        self._place = place
+    def __init__(self, place: Any, given: Any) -> None:
+        self._place, self._given = place, given
         is_cpu = not isinstance(place, jax.sharding.Sharding) and (place or jax.local_devices()[0]).platform == "cpu"
         self.copies = not is_cpu
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return target_on, (self._given,)
 
     def dense(self, array: NDArray[Any], field: str) -> Any:
         array = _narrowed(array, field)
@@ -44,11 +47,11 @@ class _Jax(Target):
 
 def target_on(device: Any) -> Target:
     if device is None or isinstance(device, jax.Device | jax.sharding.Sharding):
-        return _Jax(device)
+        return _Jax(device, device)
     if not isinstance(device, str):
         raise TypeError(f"device must be a name such as 'gpu:0', a jax.Device or a Sharding, not {device!r}")
     platform, _, number = device.partition(":")
     try:
-        return _Jax(jax.local_devices(backend=platform)[int(number or 0)])
+        return _Jax(jax.local_devices(backend=platform)[int(number or 0)], device)
     except (RuntimeError, IndexError, ValueError) as error:
         raise absent(device, "JAX", str(jax.local_devices())) from error

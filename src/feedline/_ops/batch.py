@@ -1,7 +1,8 @@
 """`batch`, and its part in giving all ranks the same number of steps."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,54 +10,98 @@ import numpy as np
 
 from feedline import _tree
 from feedline._columns import specs
+from feedline._columns.batched import as_batch
 from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.collate import BatchField
 from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
+from feedline._columns.groups import Groups
 from feedline._columns.joining import starts_of
 from feedline._columns.keys import Indices
 from feedline._columns.padding import pad_batch, with_valid
-from feedline._ops.map import as_batch
-from feedline._ops.node import ENDLESS, Balance, Extent, Node, Probe, Unary
-from feedline._ops.stage import function_name
-from feedline._ops.stream import Cursor, Failure, Item, Reader, Run, Uneven
+from feedline._ops.node import (
+    Binding,
+    Indexed,
+    Node,
+    Probe,
+    Role,
+    Run,
+    Stream,
+    Unary,
+)
+from feedline._ops.stage import Stage, fetch, function_name
+from feedline._ops.stream import Cursor, Failure, Item, Reader, Uneven
+from feedline._ops.traits import ENDLESS, Balance, Extent, Traits
 from feedline.spec import TensorSpec
 
 
-@dataclass(frozen=True, eq=False)
+class Stacking:
+    """How elements become one batch."""
+
+    def __init__(self, pad: bool = False, collate: Callable[[list[Any]], Any] | None = None) -> None:
+        self.pad, self.collate = pad, collate
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.collate or self.pad)
+
+    def label(self, batch: Batch) -> str:
+        extra = ", pad=True" if self.pad else f", collate={function_name(self.collate)}" if self.collate else ""
+        return f"batch(batch_size={batch.size}, drop_remainder={batch.drop_remainder}{extra})"
+
+    def content_entry(self, batch: Batch) -> Any:
+        return [batch.order_entry([]), self.pad, bool(self.collate)]
+
+    def prepare(self) -> None:
+        """Comes before a stream above is opened."""
+
+    def spec(self, batch: Batch, probe: Probe) -> Any:
+        size = batch.size if batch.drop_remainder or self.pad else None
+        if self.collate:
+            return _tree.map_leaves(lambda leaf: _with_batch_size(leaf, batch.size, size), Node.spec(batch, probe))
+        spec = specs.with_leading(size, batch.upstream.spec(probe))
+        return with_valid(spec, TensorSpec((size,), bool)) if self.pad else spec
+
+    def stack(self, batch: Batch, data: Column, origins: Indices, context: TaskContext) -> Any:
+        if self.collate is None:
+            stacked = data.stack(context, BatchField.of(origins, context))
+            return pad_batch(stacked, len(data), batch.size, context.pool) if self.pad else stacked
+        values = data.values(context)
+        try:
+            return as_batch(self.collate(values), context)
+        except Exception as error:
+            error.add_note(f"in {batch.label()}, on the batch that starts with {context.name_sample(origins[0])}")
+            raise
+
+
+def batch(upstream: Node, size: int, drop_remainder: bool, stacking: Stacking) -> Node:
+    if stacking.pad and (drop_remainder or stacking.collate):
+        raise ValueError("batch(pad=True) cannot be combined with drop_remainder or collate")
+    return (_IndexedBatch if upstream.traits.indexed else _StreamBatch)(upstream, size, drop_remainder, stacking)
+
+
 class Batch(Unary):
     name = "batch"
+    role = Role.BATCH
     size: int
     drop_remainder: bool
-    pad: bool = False
-    collate: Callable[[list[Any]], Any] | None = None
+    stacking: Stacking
     multiple: int = 1  # of the number of batches: a `shard` downstream deals them to this many ranks
 
-    def __post_init__(self) -> None:
-        if self.pad and (self.drop_remainder or self.collate):
-            raise ValueError("batch(pad=True) cannot be combined with drop_remainder or collate")
+    def bind(self, binding: Binding) -> Node:
+        return self.over(self.bound_input(binding, batch_size=self.size), multiple=binding.dealt_to)
 
     def parameters(self) -> dict[str, Any]:
         return {"batch_size": self.size, "drop_remainder": self.drop_remainder}
 
     def label(self) -> str:
-        extra = ", pad=True" if self.pad else f", collate={function_name(self.collate)}" if self.collate else ""
-        return super().label()[:-1] + extra + ")"
+        return self.stacking.label(self)
 
     def content_entry(self) -> Any:
-        return [self.order_entry(), self.pad, bool(self.collate)]
-
-    @property
-    def batch_levels(self) -> int:
-        return self.upstream.batch_levels + 1
+        return self.stacking.content_entry(self)
 
     def spec(self, probe: Probe) -> Any:
-        size = self.size if self.drop_remainder or self.pad else None
-        if self.collate:
-            seen = Node.spec(self, probe)
-            return _tree.map_leaves(lambda leaf: _with_batch_size(leaf, self.size, size), seen)
-        spec = specs.with_leading(size, self.upstream.spec(probe))
-        return with_valid(spec, TensorSpec((size,), bool)) if self.pad else spec
+        return self.stacking.spec(self, probe)
 
     def _steps(self, shortest: int, longest: int) -> int | None:
         """How many batches every rank can make, if there is such a number."""
@@ -72,76 +117,83 @@ class Batch(Unary):
         """Batches are full, but the last ones leave one element for each that follows."""
         return np.minimum(batches * self.size, length - (steps - batches))
 
+    def _stacked(self, samples: Chunk, sizes: Indices, context: TaskContext) -> Column:
+        if len(sizes) == 1:
+            return Objects([self.stacking.stack(self, samples.data, samples.origins, context)])
+        plain = self.stacking.is_plain and len(samples) == len(sizes) * self.size
+        spans = (slice(start, start + size) for start, size in zip(starts_of(sizes).tolist(), sizes, strict=True))
+        batches = samples.data.stack_evenly(len(sizes), context) if plain else None
+        return Objects(
+            batches or [self.stacking.stack(self, samples.data.take(at), samples.origins[at], context) for at in spans]
+        )
+
+
+class _IndexedBatch(Batch, Indexed):
     @cached_property
     def _common_steps(self) -> int | None:
-        above = self.upstream.extent
-        return self._steps(above.shortest, above.longest) if self.wants_even_steps else None
+        return self._steps(*self.above.extent[1:3]) if self.above.wants_even_steps else None
 
-    @cached_property
-    def extent(self) -> Extent:
-        above, steps = self.upstream.extent, self._common_steps
-        if self.endless and above.shortest:
-            steps = ENDLESS
+    def derive_traits(self) -> Traits:
+        above = self.above.extent
+        steps = ENDLESS if self.above.endless and above.shortest else self._common_steps
         counts = Extent.of(steps) if steps is not None else above.each(self._steps_alone)
         passed = -(-above.passed // (self.size * self.multiple)) * self.multiple
-        return Extent(counts.length, counts.shortest, counts.longest, counts.longest * above.world, above.world, passed)
+        extent = counts._replace(total=counts.longest * above.world, world=above.world, passed=passed)
+        return self.above.batched()._replace(extent=extent)
 
     def consumed(self, count: int) -> int:
-        above, batches = self.upstream.extent, count // self.upstream.extent.world
-        if self.endless:
+        above, batches = self.above.extent, count // self.above.extent.world
+        if self.above.endless:
             return count * self.size
         still_needed = 0 if self._common_steps is None else (self._common_steps - batches) * above.world
         return min(count * self.size, above.total - still_needed)
 
     def fetch(self, request: Request, context: TaskContext) -> Chunk:
         batches = request.positions
-        if self.endless:
+        if self.above.endless:
             starts, sizes = batches * self.size, np.full(len(batches), self.size)
         else:
-            length, steps = self.upstream.extent.length, self.extent.length
+            length, steps = self.above.extent.length, self.traits.extent.length
             starts = self._starts(batches, length, steps)
             sizes = self._starts(batches + 1, length, steps) - starts
-        return self._stack(self.upstream.fetch(request.spread(starts, sizes), context), sizes, context)
+        samples, firsts = fetch(self.upstream, request.spread(starts, sizes), context), starts_of(sizes)
+        return Chunk(self._stacked(samples, sizes, context), samples.keys[firsts], samples.origins[firsts])
 
-    def _stack(self, samples: Chunk, sizes: Indices, context: TaskContext) -> Chunk:
-        starts = starts_of(sizes)
-        plain = len(sizes) > 1 and self.stacks_plainly and len(samples) == len(sizes) * self.size
-        batches = samples.data.stack_evenly(len(sizes), context) if plain else None
-        batches = batches or [
-            self._one(samples, *span, context) for span in zip(starts.tolist(), sizes.tolist(), strict=True)
-        ]
-        marks = None if samples.marks is None else samples.marks[starts]
-        return Chunk(Objects(batches), samples.keys[starts], samples.origins[starts], marks)
 
-    @property
-    def stacks_plainly(self) -> bool:
-        return not (self.collate or self.pad)
+class _StreamBatch(Batch, Stream):
+    """Cuts the stream into groups in sequence, and has each stacked by `apply`."""
 
-    def stacked(self, data: Column, context: TaskContext, place: BatchField) -> Any:
-        return data.stack(context, place)
+    def derive_traits(self) -> Traits:
+        unknown = self.above.balance is Balance.UNKNOWN
+        return self.above.batched()._replace(balance=Balance.UNKNOWN if unknown else Balance.EVEN)
 
-    def _one(self, samples: Chunk, start: int, size: int, context: TaskContext) -> Any:
-        data = samples.data if size == len(samples) else samples.data.take(slice(start, start + size))
-        if self.collate is None:
-            batch = self.stacked(data, context, BatchField.of(samples.origins[start:], context))
-            return pad_batch(batch, size, self.size, context.pool) if self.pad else batch
-        values = data.values(context)
-        try:
-            return as_batch(self.collate(values), context)
-        except Exception as error:
-            first = context.name_sample(samples.origins[start])
-            error.add_note(f"in {self.label()}, on the batch that starts with {first}")
-            raise
+    def prepare(self, run: Run) -> None:
+        super().prepare(run)
+        self.stacking.prepare()
 
-    @property
-    def stream_balance(self) -> Balance:
-        return Balance.UNKNOWN if self.upstream.balance is Balance.UNKNOWN else Balance.EVEN
+    @cached_property
+    def _fused(self) -> list[Stage]:
+        """The stages just above that put their work off. Run on whole groups, they write straight into the batch."""
+        stages, node = list[Stage](), self.upstream
+        while isinstance(node, Stage) and (node.defers or node.cheap):
+            stages, node = [node, *stages], node.upstream
+        return stages if any(stage.defers for stage in stages) else []
+
+    def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
+        assert isinstance(chunk.data, Groups)
+        samples = chunk.data.samples
+        for stage in self._fused:
+            samples = context.timed(stage, stage.apply, samples, context)
+        return chunk.holding(self._stacked(samples, chunk.data.sizes, context))
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
-        reader = Reader(run.stream(self.upstream, seeds, cursor))
+        reader = Reader(run.stream(self._fused[0].upstream if self._fused else self.upstream, seeds, cursor))
+        yield from run.through([self], self._groups(reader, cursor is not None), on_workers=bool(self._fused))
+
+    def _groups(self, reader: Reader, resumed: bool) -> Iterator[Item]:
         step = self.size * self.multiple
-        # A step may have to borrow to the last one, so it waits until enough is known to follow it.
-        ahead = self.multiple if self.multiple > 1 or self.upstream.balance is Balance.ANNOUNCED else 0
+        # A step may have to lend to the last one, so it waits until enough is known to follow it.
+        ahead = self.multiple if self.multiple > 1 or self.above.balance is Balance.ANNOUNCED else 0
         uneven = None
         while True:
             for failure in reader.fill(step + ahead):
@@ -149,16 +201,16 @@ class Batch(Unary):
                     uneven = failure
                     continue
                 if reader.available >= step:
-                    yield from self._emit(reader, [self.size] * self.multiple, run)
+                    yield _cut(reader, np.full(self.multiple, self.size))
                 yield failure
             if uneven:
                 yield from (failure for failure in reader.fill(ENDLESS) if not isinstance(failure, Uneven))
             if uneven or reader.available < step + ahead:
-                yield from self._finish(reader, uneven, cursor is not None, run)
+                yield from self._last_groups(reader, uneven, resumed)
                 return
-            yield from self._emit(reader, [self.size] * self.multiple, run)
+            yield _cut(reader, np.full((reader.available - ahead) // step * self.multiple, self.size))
 
-    def _finish(self, reader: Reader, uneven: Uneven | None, resumed: bool, run: Run) -> Iterator[Item]:
+    def _last_groups(self, reader: Reader, uneven: Uneven | None, resumed: bool) -> Iterator[Item]:
         length = shortest = longest = reader.available
         if uneven:
             shortest, longest = (length - 1, length) if uneven.longer_here else (length, length + 1)
@@ -166,13 +218,13 @@ class Batch(Unary):
         # Resumed at the very last step, a rank cannot see that the others have borrowed for it.
         if steps is None and uneven and not (resumed and self.size > 1):
             yield Failure(uneven.error, fatal=True)
-            return
-        steps = self._steps_alone(length) if steps is None else steps
-        yield from self._emit(reader, np.diff(self._starts(np.arange(steps + 1), length, steps)).tolist(), run)
+        elif steps := self._steps_alone(length) if steps is None else steps:
+            yield _cut(reader, np.diff(self._starts(np.arange(steps + 1), length, steps)))
 
-    def _emit(self, reader: Reader, sizes: list[int], run: Run) -> Iterator[Chunk]:
-        for size in sizes:
-            yield self._stack(reader.read(size), np.array([size]), run.context)
+
+def _cut(reader: Reader, sizes: Indices) -> Chunk:
+    samples, firsts = reader.read(int(sizes.sum())), starts_of(sizes)
+    return Chunk(Groups(samples, sizes), samples.keys[firsts], samples.origins[firsts], samples.cursors[firsts])
 
 
 def _with_batch_size(leaf: TensorSpec, full: int, size: int | None) -> TensorSpec:

@@ -2,20 +2,24 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from feedline._columns import specs
 from feedline._columns.chunk import Chunk, Request, SeedContext, scatter_chunks
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import groups
-from feedline._ops.node import Binder, Extent, Node, Probe
-from feedline._ops.stream import Cursor, Item, Run, Uneven
+from feedline._ops.node import (
+    Binding,
+    Node,
+    Probe,
+    Run,
+)
+from feedline._ops.stage import fetch
+from feedline._ops.stream import Cursor, Item, Uneven
+from feedline._ops.traits import ENDLESS, Extent, Traits
 
 
-@dataclass(frozen=True, eq=False)
 class Combining(Node):
     branches: tuple[Node, ...]
 
@@ -23,40 +27,25 @@ class Combining(Node):
     def inputs(self) -> tuple[Node, ...]:
         return self.branches
 
-    def bind(self, binder: Binder) -> Node:
-        return dataclasses.replace(self, branches=tuple(branch.bind(binder) for branch in self.branches))
+    def bind(self, binding: Binding) -> Self:
+        binding = dataclasses.replace(binding, dealt_to=1)
+        return dataclasses.replace(self, branches=tuple(branch.bind(binding) for branch in self.branches))
 
     def spec(self, probe: Probe) -> Any:
-        filled = [branch for branch in self.branches if not branch.indexed or branch.extent.length]
+        filled = [branch for branch in self.branches if not branch.traits.indexed or branch.traits.extent.length]
         return specs.common_spec(branch.spec(probe) for branch in filled or self.branches)
 
-    def order_entry_over(self, inputs: list[Any]) -> dict[str, Any]:
-        return {**(self.order_entry() or {}), "inputs": inputs}
-
     def salt(self, branch: int) -> int:
-        return fold(Purpose.BRANCH, self._depth, branch)
-
-    @property
-    def calls(self) -> int:
-        """How many calls of `zip`, `concat` or `mix` the node stands for."""
-        return 1
-
-    @cached_property
-    def _depth(self) -> int:
-        return combining_calls(self)
-
-    def combined_extent(self, combine: Callable[[Sequence[int]], int]) -> Extent:
-        extents = [branch.extent for branch in self.branches]
-        return Extent(
-            *(combine(lengths) for lengths in zip(*((e.length, e.shortest, e.longest) for e in extents), strict=True))
-        )
+        return fold(Purpose.BRANCH, self.traits.combinations, branch)
 
     def fetch_from(self, owners: Indices, request: Request, context: TaskContext) -> Chunk:
         """Each row from the branch that `owners` names."""
         pieces = []
         for branch, rows in groups(owners):
             part = request.take(rows)
-            pieces.append((self.branches[branch].fetch(part.at(part.positions, salt=self.salt(branch)), context), rows))
+            pieces.append(
+                (fetch(self.branches[branch], part.at(part.positions, salt=self.salt(branch)), context), rows)
+            )
         return scatter_chunks(pieces)
 
     def open_branch(self, branch: int, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
@@ -64,5 +53,14 @@ class Combining(Node):
         return (item for item in items if not isinstance(item, Uneven))  # it says nothing about the whole
 
 
-def combining_calls(root: Node) -> int:
-    return sum(node.calls for node in root.walk() if isinstance(node, Combining))
+def combined(nodes: Sequence[Node], length: Callable[[Sequence[int]], int], width: int) -> Traits:
+    """`length` gives the node's from those of its inputs, and `width` is that of its cursors."""
+    traits = Traits.combined([node.traits for node in nodes])._replace(cursor_width=width)
+    if not traits.indexed:
+        return traits
+    counts = zip(*(node.traits.extent[:3] for node in nodes), strict=True)
+    return traits._replace(extent=Extent(*(min(length(lengths), ENDLESS) for lengths in counts)))
+
+
+def all_indexed(nodes: Sequence[Node]) -> bool:
+    return all(node.traits.indexed for node in nodes)

@@ -1,20 +1,24 @@
 """`filter`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from feedline._columns.batched import as_rows, naming_rows
 from feedline._columns.chunk import Chunk
 from feedline._columns.context import TaskContext
-from feedline._ops.node import Probe
-from feedline._ops.stage import Recounting, Stage, call_each, function_name
+from feedline._ops.node import (
+    Probe,
+    Role,
+)
+from feedline._ops.stage import Stage, call_each, function_name
 
 
-@dataclass(frozen=True, eq=False)
-class Filter(Recounting, Stage):
+class Filter(Stage):
     name = "filter"
+    role = Role.OTHER
+    runs_user_code = True
     predicate: Callable[[Any], Any]
 
     def label(self) -> str:
@@ -27,4 +31,17 @@ class Filter(Recounting, Stage):
         chunk = chunk.materialize(context)
         values = chunk.data.values(context)
         kept = call_each(lambda value: bool(self.predicate(value)), values, chunk.origins, self, context)
+        return chunk.kept(np.flatnonzero(kept))
+
+
+class BatchedFilter(Filter):
+    def label(self) -> str:
+        return f"filter({function_name(self.predicate)}, batched=True)"
+
+    def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
+        chunk = chunk.holding(chunk.data.decoded(context))
+        with naming_rows(self.label(), chunk.origins, context):
+            kept = np.asarray(self.predicate(as_rows(chunk.data.borrow(), context, writable=False)))
+            if kept.shape != (len(chunk),) or kept.dtype != bool:
+                raise TypeError(f"it must give {len(chunk)} booleans, one for each row, not {kept.dtype} {kept.shape}")
         return chunk.kept(np.flatnonzero(kept))

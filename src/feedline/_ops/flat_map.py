@@ -1,7 +1,6 @@
 """`flat_map` and `unbatch`: any number of children for each element."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,20 +11,23 @@ from feedline._columns.columns import Column, Objects, as_column, private_copy
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import count_within, join
 from feedline._columns.keys import child_keys
-from feedline._ops.node import Node, Probe
-from feedline._ops.stage import Recounting, Stage, call_each, function_name
+from feedline._ops.node import (
+    Node,
+    Probe,
+    Role,
+)
+from feedline._ops.stage import Stage, call_each, function_name
+from feedline._ops.traits import Traits
 
 
-@dataclass(frozen=True, eq=False)
-class Expanding(Recounting, Stage):
-    added_cursor_width = 1
+class Expanding(Stage):
+    role = Role.OTHER
 
     def children(self, value: Any, context: TaskContext) -> Column:
         raise NotImplementedError
 
-    @property
-    def batch_levels(self) -> int:
-        return max(self.upstream.batch_levels - 1, 0)
+    def derive_traits(self) -> Traits:
+        return super().derive_traits().widened(1)._replace(batch_depth=max(self.above.batch_depth - 1, 0))
 
     def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
         families = call_each(
@@ -38,10 +40,9 @@ class Expanding(Recounting, Stage):
         return children.with_cursors(chunk.cursors[parents], numbers)
 
 
-@dataclass(frozen=True, eq=False)
 class FlatMap(Expanding):
     name = "flat_map"
-    ends_task = True
+    ends_task = runs_user_code = True
     function: Callable[[Any], Iterable[Any]]
 
     def label(self) -> str:
@@ -60,7 +61,6 @@ class FlatMap(Expanding):
         return Objects([private_copy(child, context) for child in result])
 
 
-@dataclass(frozen=True, eq=False)
 class Unbatch(Expanding):
     name = "unbatch"
 

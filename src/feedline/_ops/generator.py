@@ -2,17 +2,21 @@
 
 import dataclasses
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from feedline._columns.chunk import Chunk, SeedContext, origins_of, record_keys
 from feedline._columns.columns import Objects, bytes_in, private_copy
-from feedline._ops.node import Binder, Node
+from feedline._ops.node import (
+    Binding,
+    Node,
+    Run,
+    Stream,
+)
 from feedline._ops.stage import function_name
-from feedline._ops.stream import ConsumerOnly, Cursor, Failure, Item, Run
+from feedline._ops.stream import ConsumerOnly, Cursor, Failure, Item
+from feedline._ops.traits import Traits
 from feedline.errors import StateError
 
 _CHUNK_BYTES = 1 << 22
@@ -34,15 +38,14 @@ class IteratorFactory(ConsumerOnly):
         return iter(iterable)
 
 
-@dataclass(frozen=True, eq=False)
-class FromGenerator(Node):
+class FromGenerator(Stream):
     name = "from_generator"
     factory: IteratorFactory
     number: int = 0
+    chunk_size: int = 1
 
-    def bind(self, binder: Binder) -> Node:
-        binder.sources.append(self)
-        return dataclasses.replace(self, number=len(binder.sources) - 1)
+    def bind(self, binding: Binding) -> Node:
+        return dataclasses.replace(self, number=binding.number_for(self), chunk_size=binding.batch_size)
 
     def _name_record(self, record: int) -> str:
         return f"element {record} of the generator"
@@ -53,13 +56,8 @@ class FromGenerator(Node):
     def label(self) -> str:
         return f"from_generator({function_name(self.factory.make)})"
 
-    @cached_property
-    def stream_cause(self) -> str | None:
-        return self.name
-
-    @property
-    def stream_width(self) -> int:
-        return 1
+    def derive_traits(self) -> Traits:
+        return Traits(stream_cause=self.name)
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         start = cursor[0] if cursor else 0
@@ -71,8 +69,8 @@ class FromGenerator(Node):
                 count += 1
                 if count > start:
                     values.append(private_copy(value, run.context))  # a generator may fill one buffer again and again
-                    if len(values) == 1 and run.grain > 1:
-                        grain = min(run.grain, _CHUNK_BYTES // max(bytes_in(value), 1))
+                    if len(values) == 1 and self.chunk_size > 1:
+                        grain = min(self.chunk_size, _CHUNK_BYTES // max(bytes_in(value), 1))
                     if len(values) >= grain:
                         yield self._chunk(values, count, seeds)
                         values = []

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from feedline import _checks, _memory, _tree
+from feedline import _checks
+from feedline._columns.batched import as_batch, as_rows, from_rows, naming_rows
 from feedline._columns.chunk import Chunk
 from feedline._columns.collate import BatchField
 from feedline._columns.columns import Choice, Column, Fields, Objects, as_column
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import edit_naming, fields_of
 from feedline._columns.keys import Indices, Keys, child_keys
-from feedline._ops.node import Node
-from feedline._ops.stage import OneToOne, call_each, function_name
+from feedline._ops.node import (
+    Node,
+)
+from feedline._ops.stage import Reorder, Stage, call_each, function_name
 from feedline.transform import BatchTransform, Transform
 
 
-@dataclass(frozen=True, eq=False)
-class FieldMap(OneToOne):
+class FieldMap(Stage):
     """Changes the element, or one field of it."""
 
     field: Hashable
@@ -51,9 +52,9 @@ class FieldMap(OneToOne):
         return f"{self.name}({subject}{''.join(f', {k}={v!r}' for k, v in named.items() if v is not None)})"
 
 
-@dataclass(frozen=True, eq=False)
 class Map(FieldMap):
     name = "map"
+    runs_user_code = True
     function: Callable[..., Any]
 
     def label(self) -> str:
@@ -72,10 +73,22 @@ class Map(FieldMap):
 
     def change(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         results = self.call(column.values(context), keys, origins, context)
-        return Objects([as_batch(result, context) for result in results] if self.batch_levels else results)
+        return Objects([as_batch(result, context) for result in results] if self.traits.batch_depth else results)
 
 
-@dataclass(frozen=True, eq=False)
+class BatchedMap(Map):
+    def label(self) -> str:
+        return self._label(function_name(self.function), batched=True)
+
+    def content_entry(self) -> Any:
+        return self._label("function", batched=True)
+
+    def change(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        rows = as_rows(column, context)
+        with naming_rows(self.label(), origins, context):
+            return from_rows(self.function(rows), len(column))
+
+
 class RandomMap(Map):
     name = "random_map"
     seed: int
@@ -87,7 +100,7 @@ class RandomMap(Map):
     def label(self) -> str:
         return self._label(function_name(self.function), seed=self.seed)
 
-    def order_entry(self) -> dict[str, Any]:
+    def order_entry(self, inputs: list[Any]) -> dict[str, Any]:
         return {"op": self.name, "seed": self.seed}
 
     def call(self, values: list[Any], keys: Keys, origins: Indices, context: TaskContext) -> list[Any]:
@@ -98,7 +111,6 @@ class RandomMap(Map):
         return self.function(pair[0], np.random.Generator(np.random.PCG64(pair[1])))
 
 
-@dataclass(frozen=True, eq=False)
 class TransformMap(FieldMap):
     name = "map"
     transform: Transform
@@ -110,12 +122,30 @@ class TransformMap(FieldMap):
     def label(self) -> str:
         return self._label(repr(self.transform))
 
+    @property
+    def defers(self) -> bool:
+        return self.transform._defers and not self.above.batch_depth
+
+    def fused_with(self) -> Stage | None:
+        node, field = self.upstream, self.field
+        while self.defers and isinstance(node, Reorder | Stage):
+            if isinstance(node, FieldMap):
+                written = node.field if node.into is None else node.into
+                if node.defers and (written or "image") == (field or "image"):
+                    return node
+                if node.field in (None, field or "image") and not node.defers:
+                    break
+            elif isinstance(node, Stage) and not node.cheap:
+                break
+            node = node.upstream
+        return None
+
     def field_in(self, part: Column) -> Hashable:
         return self.transform._default_field(part) if self.field is None and isinstance(part, Fields) else self.field
 
     def change(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         keys = self.stage_keys(keys) if self.is_random else keys
-        if not self.batch_levels or isinstance(self.transform, BatchTransform):
+        if not self.traits.batch_depth or isinstance(self.transform, BatchTransform):
             return self.transform._apply(column, keys, origins, context)
         return Objects(
             [self._on_batch(*row, context) for row in zip(column.values(context), keys, origins, strict=True)]
@@ -132,23 +162,11 @@ class TransformMap(FieldMap):
             raise
 
 
-def as_batch(value: Any, context: TaskContext) -> Any:
-    """Moves each array that a user's function has made into memory such as a batch promises."""
-
-    def conform(leaf: Any) -> Any:
-        return context.pool.copy(leaf) if isinstance(leaf, np.ndarray) and not _memory.is_batch_memory(leaf) else leaf
-
-    # Rebuilding would change the type of a user's own container, so leave a good one alone.
-    if all(not isinstance(leaf, np.ndarray) or _memory.is_batch_memory(leaf) for leaf in _tree.leaves(value)):
-        return value
-    return _tree.map_leaves(conform, value)
-
-
-def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Hashable) -> Node:
+def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Hashable, batched: bool = False) -> Node:
     if not transforms:
         raise TypeError("map needs a function or a transform")
     for transform in transforms:
-        if isinstance(transform, BatchTransform) and not node.batch_levels:
+        if isinstance(transform, BatchTransform) and not node.traits.batch_depth:
             raise ValueError(f"{transform!r} mixes the samples of a batch, so put it after batch")
         if isinstance(transform, Transform):
             if isinstance(node, TransformMap) and (node.field if node.into is None else node.into) == field:
@@ -158,7 +176,7 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
             _checks.function("each argument of map", transform)
             if str(getattr(transform, "__module__", "")).startswith("feedline.image"):
                 raise TypeError(f"call it to make the transform: image.{transform.__name__}(...)")
-            node = Map(node, field, into, transform)
+            node = (BatchedMap if batched else Map)(node, field, into, transform)
         if into is not None:
             field, into = into, None
     return node

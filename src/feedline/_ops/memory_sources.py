@@ -6,7 +6,7 @@ import numpy as np
 
 from feedline import _native, _tree
 from feedline._budget import budget
-from feedline._columns.collate import LARGEST_EXACT
+from feedline._columns.collate import LARGEST_EXACT, changes_values
 from feedline._columns.columns import Column, Objects, as_column, bytes_in, private_copy
 from feedline._columns.context import TaskContext
 from feedline._columns.digest import digest

@@ -6,7 +6,6 @@ import bisect
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -19,10 +18,16 @@ from feedline._columns.context import TaskContext
 from feedline._columns.joining import count_within
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import groups, shuffled_range
-from feedline._ops.combining import Combining
-from feedline._ops.node import ENDLESS, Extent, Node
-from feedline._ops.repeat import Repeat
-from feedline._ops.stream import Cursor, Item, Reader, Run
+from feedline._ops.combining import Combining, all_indexed, combined
+from feedline._ops.node import (
+    Indexed,
+    Node,
+    Run,
+    Stream,
+)
+from feedline._ops.repeat import repeat
+from feedline._ops.stream import Cursor, Item, Reader
+from feedline._ops.traits import ENDLESS, Traits
 
 _BLOCK = 256  # changing this changes orders
 _LARGEST_DENOMINATOR = 10**12
@@ -56,16 +61,16 @@ class _Shares:
 _shares_of = functools.lru_cache(16)(_Shares)
 
 
-def mix_node(branches: Sequence[Node], weights: Sequence[float], seed: int, stop: str) -> Node:
+def mix(branches: Sequence[Node], weights: Sequence[float], seed: int, stop: str) -> Node:
     if len(weights) != len(branches):
         raise ValueError(f"mix has {len(weights)} weights for {len(branches)} datasets")
     if stop == "all" and not all(weights):
         raise ValueError("with stop='all', a dataset of weight 0 would never be used up; leave it out")
-    return Mix(tuple(Repeat(b, -1) if stop == "never" else b for b in branches), tuple(weights), seed, stop)
+    branches = tuple(repeat(branch, -1) if stop == "never" else branch for branch in branches)
+    return (_IndexedMix if all_indexed(branches) else _StreamMix)(branches, tuple(weights), seed, stop)
 
 
-@dataclass(frozen=True, eq=False)
-class Mix(Combining):
+class _Mix(Combining):
     name = "mix"
     weights: tuple[float, ...]
     seed: int
@@ -74,14 +79,12 @@ class Mix(Combining):
     def parameters(self) -> dict[str, Any]:
         return {"weights": list(self.weights), "seed": self.seed, "stop": self.stop}
 
-    @property
-    def is_random(self) -> bool:
-        return True
-
-    @property
-    def endless(self) -> bool:
-        drawn = [branch.endless for branch, weight in zip(self.branches, self.weights, strict=True) if weight]
-        return any(drawn) if self.stop == "all" else all(drawn)
+    def derive_traits(self) -> Traits:
+        drawn = [branch.traits.endless for branch, weight in zip(self.branches, self.weights, strict=True) if weight]
+        width = sum(1 + branch.traits.cursor_width for branch in self.branches) + 2
+        traits = combined(self.branches, lambda lengths: sum(self._totals_for(lengths)), width)
+        label = traits.varies_by or self.label()
+        return traits.reshuffled(self.name, label)._replace(endless=any(drawn) if self.stop == "all" else all(drawn))
 
     @cached_property
     def _shares(self) -> _Shares:
@@ -99,13 +102,13 @@ class Mix(Combining):
     @cached_property
     def _totals(self) -> list[int]:
         """How many elements each branch gives."""
-        if not self.indexed:
+        if not self.traits.indexed:
             return [ENDLESS] * len(self.branches)
-        return self._totals_for([branch.extent.length for branch in self.branches])
+        return self._totals_for([branch.traits.extent.length for branch in self.branches])
 
     @cached_property
-    def extent(self) -> Extent:
-        return self.combined_extent(lambda lengths: min(sum(self._totals_for(lengths)), ENDLESS))
+    def _salt(self) -> int:
+        return fold(Purpose.MIX, self.ordinal, self.seed)
 
     def _drawn_before(self, block: int) -> list[int]:
         return list(map(min, self._totals, self._shares.of(block * _BLOCK)))
@@ -120,6 +123,8 @@ class Mix(Combining):
         positions[np.argsort(owners, kind="stable")] = count_within(quotas)
         return owners, positions + before[owners]
 
+
+class _IndexedMix(_Mix, Indexed):
     def _block_of(self, position: int) -> int:
         low = position // _BLOCK
         high = low + 1
@@ -142,24 +147,20 @@ class Mix(Combining):
                 rows = rows[count:]
         return self.fetch_from(owners, request.at(positions, salt=self._salt), context)
 
-    @cached_property
-    def _salt(self) -> int:
-        return fold(Purpose.MIX, self.ordinal, self.seed)
 
-    # A mark holds, for each branch at the start of the block, whether it has rows left and the mark of the next one;
-    # then the block and the place in it.
+class _StreamMix(_Mix, Stream):
+    """A cursor holds, for each branch at the start of the block, whether it has rows left and the next one's cursor.
 
-    @property
-    def stream_width(self) -> int:
-        return sum(1 + branch.cursor_width for branch in self.branches) + 2
+    Then come the block, and the place in it.
+    """
 
     def _readers(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Reader]:
         start = 0
         for number, branch in enumerate(self.branches):
-            above = cursor[start + 1 : start + 1 + branch.cursor_width] if cursor else None
+            above = cursor[start + 1 : start + 1 + branch.traits.cursor_width] if cursor else None
             alive = self._shares.ratios[number] and (not cursor or cursor[start])
             yield Reader(self.open_branch(number, run, seeds.plus(salt=self._salt), above) if alive else iter(()))
-            start += 1 + branch.cursor_width
+            start += 1 + branch.traits.cursor_width
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         readers = list(self._readers(run, seeds, cursor))
@@ -170,7 +171,9 @@ class Mix(Combining):
             for reader, branch in zip(readers, self.branches, strict=True):
                 yield from reader.fill(1)
                 above += (
-                    [1, *reader.first().cursors[0].tolist()] if reader.available else [0] * (1 + branch.cursor_width)
+                    [1, *reader.first().cursors[0].tolist()]
+                    if reader.available
+                    else [0] * (1 + branch.traits.cursor_width)
                 )
             if not any(reader.available for reader in readers):
                 return

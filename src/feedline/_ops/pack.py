@@ -1,7 +1,6 @@
 """`pack`: sequences end to end, cut into rows of one length."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,24 +11,31 @@ from feedline._columns.chunk import Chunk, SeedContext, join_chunks, origins_of_
 from feedline._columns.collate import BatchField, common_dtype
 from feedline._columns.columns import ArrayRows, Fields
 from feedline._columns.context import TaskContext
+from feedline._columns.isolating import NO_ROW, all_or_each
 from feedline._columns.joining import edit_by_layout, fields_of, starts_of
 from feedline._columns.keys import Indices, child_keys
 from feedline._columns.pad_lengths import exactly
 from feedline._columns.ragged import ragged
-from feedline._ops.node import Node, Probe
-from feedline._ops.stage import Recounting
-from feedline._ops.stream import Cursor, Failure, Item, Run, Uneven, split_cursor
+from feedline._ops.node import (
+    Node,
+    Probe,
+    Run,
+    Stream,
+    Unary,
+)
+from feedline._ops.stream import Cursor, Failure, Item, Uneven, split_cursor
+from feedline._ops.traits import Traits
 
 ADDED_FIELDS = ("segment_ids", "positions")
 
 
-def pack_node(upstream: Node, length: int, fields: str | Sequence[str], eos: Any) -> Node:
+def pack(upstream: Node, length: int, fields: str | Sequence[str], eos: Any) -> Node:
     names = (fields,) if isinstance(fields, str) else tuple(fields)
     if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise TypeError(f"fields must be a name, or a list of different names, not {fields!r}")
     if taken := set(names) & set(ADDED_FIELDS):
         raise ValueError(f"pack adds the field {taken.pop()!r}; rename the one that the elements have")
-    if upstream.batch_levels:
+    if upstream.traits.batch_depth:
         raise ValueError("pack takes single sequences and not batches; put unbatch() before it")
     if isinstance(eos, Mapping):
         if set(eos) != set(names):
@@ -46,8 +52,7 @@ class _Tokens(NamedTuple):
     fields: list[NDArray[Any]]
 
 
-@dataclass(frozen=True, eq=False)
-class Pack(Recounting):
+class Pack(Unary, Stream):
     name = "pack"
     length: int
     fields: tuple[str, ...]
@@ -59,12 +64,11 @@ class Pack(Recounting):
     def spec(self, probe: Probe) -> Any:
         return Node.spec(self, probe)
 
-    @property
-    def stream_width(self) -> int:
-        return self.upstream.cursor_width + 1
+    def derive_traits(self) -> Traits:
+        return self.above.recounted(self.name).widened(1)
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
-        """A mark has the sequence in which the row starts, and how many of its tokens earlier rows have."""
+        """A cursor has the sequence in which the row starts, and how many of its tokens earlier rows have."""
         above, (used,) = split_cursor(cursor, 0)
         held: list[_Tokens] = []
         count = -used
@@ -83,13 +87,11 @@ class Pack(Recounting):
             yield self._rows(_joined(held), used, 1)
 
     def _isolated(self, chunk: Chunk, context: TaskContext) -> Iterator[_Tokens | Failure]:
-        try:
-            yield self._tokens(chunk, context)
-        except Exception as error:
-            if len(chunk) == 1:
-                yield Failure.of(error, [chunk.origins])
-            for row in range(len(chunk) if len(chunk) > 1 else 0):
-                yield from self._isolated(chunk.take(slice(row, row + 1)), context)
+        for rows, outcome in all_or_each(len(chunk), lambda rows: self._tokens(chunk.take(rows), context)):
+            if not isinstance(outcome, Exception):
+                yield outcome
+            elif rows != NO_ROW:
+                yield Failure.of(outcome, [chunk.origins[rows]])
 
     def _tokens(self, chunk: Chunk, context: TaskContext) -> _Tokens:
         place, fields = BatchField.of(chunk.origins, context), list[NDArray[Any]]()

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,24 @@ from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.pad_lengths import Look, Padding
 from feedline._columns.permutation import shuffled_range
-from feedline._ops.batch import Batch
-from feedline._ops.node import Node, Probe
-from feedline._ops.stage import Recounting
-from feedline._ops.stream import Cursor, Failure, Item, Reader, Run, Uneven, split_cursor
+from feedline._ops.batch import Batch, Stacking, batch
+from feedline._ops.node import (
+    Binding,
+    Node,
+    Probe,
+    Run,
+    Stream,
+    Unary,
+)
+from feedline._ops.stream import Cursor, Failure, Item, Reader, Uneven, split_cursor
+from feedline._ops.traits import Traits
 
 # Changing these changes orders.
 _BATCHES_PER_WINDOW = 128
 _LARGEST_WINDOW = 1 << 17
 
 
-def padded_batch_node(
+def padded_batch(
     upstream: Node, look: Look, batch_size: int | None, max_tokens: int | None, pad_value: Any, pad_to: Any
 ) -> Node:
     for value in pad_value.values() if isinstance(pad_value, Mapping) else [pad_value]:
@@ -39,36 +45,33 @@ def padded_batch_node(
         return TokenBatch(upstream, _checks.integer("max_tokens", max_tokens, least=1, most=1 << 40), size, padding)
     if size is None:
         raise TypeError("padded_batch needs batch_size, max_tokens or both")
-    return PaddedBatch(upstream, size, False, padding=padding)
+    return batch(upstream, size, False, _Padded(padding))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PaddedBatch(Batch):
-    padding: Padding
+class _Padded(Stacking):
+    is_plain = False
 
-    def label(self) -> str:
-        return f"padded_batch({self.size}, {self.padding!r})"
+    def __init__(self, padding: Padding) -> None:
+        super().__init__()
+        self._padding = padding
 
-    def content_entry(self) -> Any:
-        return self.label()
+    def label(self, batch: Batch) -> str:
+        return f"padded_batch({batch.size}, {self._padding!r})"
 
-    def spec(self, probe: Probe) -> Any:
-        return self.padding.spec(self.upstream.spec(probe), self.size if self.drop_remainder else None)
+    def content_entry(self, batch: Batch) -> Any:
+        return self.label(batch)
 
-    def prepare(self, run: Run) -> None:
-        super().prepare(run)
-        _ = self.upstream.indexed or self.padding.free  # before a generator upstream has been started
+    def prepare(self) -> None:
+        _ = self._padding.free  # before a generator upstream has been started
 
-    @property
-    def stacks_plainly(self) -> bool:
-        return False
+    def spec(self, batch: Batch, probe: Probe) -> Any:
+        return self._padding.spec(batch.upstream.spec(probe), None)
 
-    def stacked(self, data: Column, context: TaskContext, place: BatchField) -> Any:
-        return self.padding.stack(data, context, place)
+    def stack(self, batch: Batch, data: Column, origins: Indices, context: TaskContext) -> Any:
+        return self._padding.stack(data, context, BatchField.of(origins, context))
 
 
-@dataclass(frozen=True, eq=False)
-class TokenBatch(Recounting):
+class TokenBatch(Unary, Stream):
     """Sorts a window of elements by length, cuts it into batches, and gives those in a random order."""
 
     name = "padded_batch"
@@ -81,29 +84,23 @@ class TokenBatch(Recounting):
         return {"batch_size": self.size, "max_tokens": self.max_tokens}
 
     def content_entry(self) -> Any:
-        return [self.order_entry(), repr(self.padding)]
+        return [self.order_entry([]), repr(self.padding)]
 
-    @property
-    def batch_levels(self) -> int:
-        return self.upstream.batch_levels + 1
+    def derive_traits(self) -> Traits:
+        return self.above.recounted(self.name).batched().reshuffled(self.name, self.label()).widened(2)
 
-    @property
-    def varies(self) -> bool:
-        return True
+    def bind(self, binding: Binding) -> Node:
+        return self.over(self.bound_input(binding), multiple=binding.dealt_to)
 
     def spec(self, probe: Probe) -> Any:
         return self.padding.spec(self.upstream.spec(probe), None)
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
-        _ = self.upstream.indexed or self.padding.free
-
-    @property
-    def stream_width(self) -> int:
-        return self.upstream.cursor_width + 2
+        _ = self.above.indexed or self.padding.free
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
-        """A mark has the window's first element, the number of batches before the window, and the place in it."""
+        """A cursor has the window's first element, the number of batches before the window, and the place in it."""
         above, (before, first) = split_cursor(cursor, 0, 0)
         measured: list[Indices] = [np.empty(0, np.int64)]
         reader = Reader(self._measuring(run.stream(self.upstream, seeds, above), measured, run.context))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from feedline._columns.chunk import Chunk
@@ -11,12 +10,13 @@ from feedline._columns.collate import BatchField
 from feedline._columns.columns import Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import edit_naming, fields_of
-from feedline._ops.node import Probe
-from feedline._ops.stage import OneToOne
+from feedline._ops.node import (
+    Probe,
+)
+from feedline._ops.stage import Stage
 
 
-@dataclass(frozen=True, eq=False)
-class Reshape(OneToOne):
+class Reshape(Stage):
     cheap = True
 
     def reshape(self, fields: Fields) -> Column:
@@ -33,7 +33,6 @@ class Reshape(OneToOne):
         return self._reshaped(specs, BatchField(lambda _: "the first elements")).values(probe.context)[0]
 
 
-@dataclass(frozen=True, eq=False)
 class Rename(Reshape):
     name = "rename"
     new_names: Mapping[str, str]
@@ -53,7 +52,6 @@ class Rename(Reshape):
         return Fields(dict, columns, len(fields))
 
 
-@dataclass(frozen=True, eq=False)
 class Pick(Reshape):
     names: tuple[Hashable, ...]
 
@@ -61,7 +59,6 @@ class Pick(Reshape):
         return f"{self.name}({', '.join(map(repr, self.names))})"
 
 
-@dataclass(frozen=True, eq=False)
 class Keep(Pick):
     name = "keep"
 
@@ -71,7 +68,6 @@ class Keep(Pick):
         return Fields.numbered([fields.field(name) for name in self.names])
 
 
-@dataclass(frozen=True, eq=False)
 class AsTuple(Pick):
     name = "as_tuple"
 
@@ -80,7 +76,6 @@ class AsTuple(Pick):
         return Fields.numbered([column.borrow() for column in columns] if len(set(columns)) < len(columns) else columns)
 
 
-@dataclass(frozen=True, eq=False)
 class OnlyField(Pick):
     name = "column"
 

@@ -1,6 +1,5 @@
 """`sample`: weighted draws with replacement."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +9,16 @@ from numpy.typing import NDArray
 from feedline._columns.chunk import Request
 from feedline._columns.digest import digest
 from feedline._columns.keys import Purpose, fold, fold_each
-from feedline._ops.node import Binder, Extent, Node, Reorder, require_finite, require_indexed
+from feedline._ops.node import (
+    Binding,
+    Node,
+    require_finite,
+    require_indexed,
+)
+from feedline._ops.stage import Reorder
+from feedline._ops.traits import Extent, Traits
 
 
-@dataclass(frozen=True, eq=False)
 class Sample(Reorder):
     name = "sample"
     cumulative: NDArray[np.float64]
@@ -24,10 +29,10 @@ class Sample(Reorder):
         require_indexed(self.upstream, self.name)
         require_finite(self.upstream, self.name)
 
-    def bind(self, binder: Binder) -> Node:
-        upstream = self.upstream.bind(binder)
-        if upstream.extent.length != len(self.cumulative):
-            raise ValueError(f"sample has {len(self.cumulative)} weights for {upstream.extent.length} elements")
+    def bind(self, binding: Binding) -> Node:
+        upstream = self.bound_input(binding)
+        if upstream.traits.extent.length != len(self.cumulative):
+            raise ValueError(f"sample has {len(self.cumulative)} weights for {upstream.traits.extent.length} elements")
         return self.over(upstream)
 
     @cached_property
@@ -40,13 +45,8 @@ class Sample(Reorder):
     def label(self) -> str:
         return f"sample({len(self.cumulative)} weights, count={self.count}, seed={self.seed})"
 
-    @property
-    def is_random(self) -> bool:
-        return True
-
-    @cached_property
-    def extent(self) -> Extent:
-        return Extent.of(self.count)
+    def derive_traits(self) -> Traits:
+        return self.above.reshuffled(self.name, self.label())._replace(extent=Extent.of(self.count))
 
     def locate(self, request: Request) -> Request:
         key = fold(Purpose.SAMPLE, self.ordinal, self.seed)

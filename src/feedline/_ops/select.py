@@ -1,8 +1,6 @@
 """`select`: given records in a given order."""
 
-import dataclasses
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +10,13 @@ from feedline._columns.chunk import Request
 from feedline._columns.digest import digest
 from feedline._columns.joining import count_within
 from feedline._columns.keys import Indices, Keys, Purpose, fold, fold_each
-from feedline._ops.node import Binder, Extent, Node, Reorder, require_indexed
-from feedline._ops.stage import function_name
+from feedline._ops.node import (
+    Binding,
+    Node,
+    require_indexed,
+)
+from feedline._ops.stage import Reorder, function_name
+from feedline._ops.traits import Extent, Traits
 
 
 def as_indices(values: Any) -> Indices:
@@ -32,7 +35,6 @@ def check_range(indices: Indices, length: int) -> None:
         raise IndexError(f"select was given the index {outside[0]}, but the dataset has {length} elements")
 
 
-@dataclass(frozen=True, eq=False)
 class Select(Reorder):
     name = "select"
     indices: Indices
@@ -41,17 +43,15 @@ class Select(Reorder):
     def __post_init__(self) -> None:
         require_indexed(self.upstream, self.name)
 
-    def bind(self, binder: Binder) -> Node:
-        upstream, indices = self.upstream.bind(binder), self.indices
+    def bind(self, binding: Binding) -> Node:
+        upstream, indices = self.bound_input(binding), self.indices
         if self.by_epoch:
             # The consumer's process calls the function and workers get its answer, so it need not be pure.
-            binder.selects += 1
-            selections = binder.setting.selections
-            if binder.selects not in selections:
-                selections[binder.selects] = as_indices(self.by_epoch(binder.setting.epoch))
-            indices = selections[binder.selects]
-        check_range(indices, upstream.extent.length)
-        return dataclasses.replace(self, upstream=upstream, indices=indices)
+            if (key := (len(binding.sources), self.ordinal)) not in binding.selections:
+                binding.selections[key] = as_indices(self.by_epoch(binding.epoch))
+            indices = binding.selections[key]
+        check_range(indices, upstream.traits.extent.length)
+        return self.over(upstream, indices=indices)
 
     @cached_property
     def _digest(self) -> str:
@@ -63,17 +63,9 @@ class Select(Reorder):
     def label(self) -> str:
         return f"select({function_name(self.by_epoch) if self.by_epoch else f'{len(self.indices)} indices'})"
 
-    @property
-    def endless(self) -> bool:
-        return False
-
-    @property
-    def is_random(self) -> bool:
-        return self.by_epoch is not None
-
-    @cached_property
-    def extent(self) -> Extent:
-        return Extent.of(len(self.indices))
+    def derive_traits(self) -> Traits:
+        traits = self.above._replace(extent=Extent.of(len(self.indices)), endless=False)
+        return traits.reshuffled(self.name, self.label())._replace(selects_by_epoch=True) if self.by_epoch else traits
 
     @cached_property
     def _salts(self) -> Keys | None:

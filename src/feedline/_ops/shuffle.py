@@ -1,7 +1,6 @@
 """`shuffle`: a full permutation, or blocks in random order mixed within windows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,37 +9,42 @@ import numpy as np
 from feedline._columns.chunk import Request, SeedContext
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import Permutations, groups
-from feedline._ops.node import Reorder, require_finite, require_indexed
-from feedline._ops.stream import Cursor, Item, Reader, Run, split_cursor
+from feedline._ops.node import (
+    Node,
+    Run,
+    Stream,
+    Unary,
+    require_finite,
+    require_indexed,
+)
+from feedline._ops.stage import Reorder
+from feedline._ops.stream import Cursor, Item, Reader, split_cursor
+from feedline._ops.traits import Traits
 
 _BLOCKS_PER_WINDOW = 64
 
 
-@dataclass(frozen=True, eq=False)
-class Shuffle(Reorder):
+def shuffle(upstream: Node, buffer_size: int | None, seed: int, reshuffle: bool) -> Node:
+    if buffer_size is None:
+        require_indexed(upstream, "a full shuffle", "give a size, as in shuffle(10_000)")
+        require_finite(upstream, "a full shuffle")
+    return (_IndexedShuffle if upstream.traits.indexed else _StreamShuffle)(upstream, buffer_size, seed, reshuffle)
+
+
+class _Shuffle(Unary):
     name = "shuffle"
     buffer_size: int | None
     seed: int
     reshuffle: bool
 
-    def __post_init__(self) -> None:
-        if self.buffer_size is None:
-            require_indexed(self.upstream, "a full shuffle", "give a size, as in shuffle(10_000)")
-            require_finite(self.upstream, "a full shuffle")
-
     def parameters(self) -> dict[str, Any]:
         return {"buffer_size": self.buffer_size, "seed": self.seed, "reshuffle_each_iteration": self.reshuffle}
 
-    @property
-    def is_random(self) -> bool:
-        return self.reshuffle
+    def derive_traits(self) -> Traits:
+        return (self.above.reshuffled(self.name, self.label()) if self.reshuffle else self.above).widened(2)
 
     @cached_property
     def _permutations(self) -> Permutations:
-        return Permutations()
-
-    @cached_property
-    def _block_orders(self) -> Permutations:
         return Permutations()
 
     @cached_property
@@ -50,6 +54,15 @@ class Shuffle(Reorder):
     def _key(self, pass_: int) -> int:
         return fold(self._salt, pass_ if self.reshuffle else 0)
 
+    def _in_window(self, key: int, window: int, size: int, positions: Indices) -> Indices:
+        return self._permutations.apply(fold(key, window), size, positions)
+
+
+class _IndexedShuffle(_Shuffle, Reorder):
+    @cached_property
+    def _block_orders(self) -> Permutations:
+        return Permutations()
+
     def locate(self, request: Request) -> Request:
         positions = np.empty_like(request.positions)
         for pass_, rows in groups(request.passes):
@@ -57,14 +70,14 @@ class Shuffle(Reorder):
         return request.at(positions, salt=self._salt)
 
     def _permute(self, key: int, positions: Indices) -> Indices:
-        length, size = self.extent.length, self.buffer_size
+        length, size = self.traits.extent.length, self.buffer_size
         if size is None or size >= length:
             return self._permutations.apply(key, length, positions)
         mixed = np.empty_like(positions)
         for window, rows in groups(positions // size):
             start = window * size
             mixed[rows] = start + self._in_window(key, window, min(size, length - start), positions[rows] - start)
-        if self.endless:
+        if self.traits.endless:
             return mixed
         block = max(1, size // _BLOCKS_PER_WINDOW)
         whole = mixed < length // block * block
@@ -73,13 +86,8 @@ class Shuffle(Reorder):
         # The rotation moves the blocks' borders, and the records of the incomplete block that comes last.
         return (mixed + key % length) % length
 
-    def _in_window(self, key: int, window: int, size: int, positions: Indices) -> Indices:
-        return self._permutations.apply(fold(key, window), size, positions)
 
-    @property
-    def stream_width(self) -> int:
-        return self.upstream.cursor_width + 2
-
+class _StreamShuffle(_Shuffle, Stream):
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         assert self.buffer_size is not None
         above, (window, first) = split_cursor(cursor, 0, 0)

@@ -1,38 +1,44 @@
-"""`skip`, and the node that leaves out what a resumed epoch has already seen."""
+"""`skip`."""
 
-import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from feedline._columns.chunk import Chunk, Request, SeedContext
-from feedline._columns.context import TaskContext
-from feedline._ops.node import Binder, Extent, Node, Reorder
-from feedline._ops.stream import Cursor, Failure, Item, Run
+from feedline._columns.chunk import Request, SeedContext
+from feedline._ops.node import (
+    Node,
+    Run,
+    Stream,
+    Unary,
+)
+from feedline._ops.stage import Reorder
+from feedline._ops.stream import Cursor, Failure, Item
+from feedline._ops.traits import Traits
 
 
-@dataclass(frozen=True, eq=False)
-class Skip(Reorder):
+def skip(upstream: Node, count: int) -> Node:
+    return (_IndexedSkip if upstream.traits.indexed else _StreamSkip)(upstream, count)
+
+
+class _Skip(Unary):
     name = "skip"
     count: int
 
     def parameters(self) -> dict[str, Any]:
         return {"count": self.count}
 
-    @property
-    def endless(self) -> bool:
-        return self.count >= 0 and self.upstream.endless
+    def derive_traits(self) -> Traits:
+        if self.count >= 0 and self.above.endless:
+            return self.above
+        extent = self.above.extent.each(lambda length: 0 if self.count < 0 else max(length - self.count, 0))
+        return self.above._replace(extent=extent, endless=False)
 
-    @cached_property
-    def extent(self) -> Extent:
-        if self.endless:
-            return self.upstream.extent
-        return self.upstream.extent.each(lambda length: 0 if self.count < 0 else max(length - self.count, 0))
 
+class _IndexedSkip(_Skip, Reorder):
     def locate(self, request: Request) -> Request:
         return request.at(request.positions + self.count)
 
+
+class _StreamSkip(_Skip, Stream):
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         if self.count < 0:
             return
@@ -44,22 +50,3 @@ class Skip(Reorder):
                 if len(item) > left:
                     yield item.take(slice(left, None))
                 left = max(left - len(item), 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Resume(Skip):
-    name = "resume"
-
-    def bind(self, binder: Binder) -> Node:
-        return Resume(self.upstream.bind(binder), binder.setting.position)
-
-    @cached_property
-    def extent(self) -> Extent:
-        left = Skip(self.upstream, self.count).extent
-        return dataclasses.replace(left, total=left.length, world=1, passed=self.count)
-
-    def consumed(self, count: int) -> int:
-        return self.count + count
-
-    def substitute(self, request: Request, attempt: int, context: TaskContext) -> Chunk:
-        return self.upstream.substitute(self.locate(request), attempt, context)

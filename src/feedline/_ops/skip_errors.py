@@ -1,61 +1,58 @@
 """`skip_errors`: drops bad samples, or puts others in their place."""
 
-import logging
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from feedline._columns.chunk import Chunk, Replacement, Request, SeedContext, join_chunks, sample_of
+from feedline._columns.chunk import Chunk, FetchLog, Replacement, Request, SeedContext, join_chunks, sample_of
 from feedline._columns.context import TaskContext
-from feedline._ops.node import Node, Probe, Unary, require_indexed
-from feedline._ops.stage import OneToOne, Recounting
-from feedline._ops.stream import Cursor, Failure, Item, Run
-from feedline._secrets import without_secrets
+from feedline._columns.isolating import NO_ROW, all_or_each
+from feedline._columns.keys import Indices
+from feedline._ops.node import (
+    Indexed,
+    Node,
+    Probe,
+    Role,
+    Run,
+    Stream,
+    Unary,
+    require_indexed,
+)
+from feedline._ops.stage import fetch
+from feedline._ops.stream import Cursor, Failure, Item
+from feedline._ops.tally import Tally
+from feedline._ops.traits import Traits
 from feedline._storage.faults import is_machine_fault
-from feedline.errors import DataError
 
-_log = logging.getLogger("feedline")
 _SUBSTITUTE_ATTEMPTS = 100
 
 
-def skip_errors_node(upstream: Node, limit: int, replace: bool) -> Node:
-    if any(node.batch_levels for node in upstream.walk()):
+def skip_errors(upstream: Node, limit: int, replace: bool) -> Node:
+    if upstream.traits.was_batched:
         raise ValueError("skip_errors after batch would drop good samples with the bad; put it before batch")
     if replace:
         require_indexed(upstream, "skip_errors(replace=True)", "leave replace out")
-    return (ReplaceErrors if replace else DropErrors)(upstream, limit)
+    return (_ReplaceErrors if replace else _DropErrors)(upstream, limit)
 
 
-class Tally:
-    """Counts bad samples against a limit. One that comes again in a later repetition counts once."""
-
-    def __init__(self, limit: int, owner: str = "skip_errors") -> None:
-        self._limit, self._owner = limit, owner
-        self._seen: set[Hashable] = set()
-
-    def report(self, error: BaseException, sample: Hashable, action: str) -> None:
-        sample = object() if sample is None else sample
-        text = "; ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
-        text = without_secrets(text)
-        if sample not in self._seen and len(self._seen) == self._limit:
-            path, record = (error.path, error.record) if isinstance(error, DataError) else (None, None)
-            problem = f"there are more bad samples than the limit of {self._limit} that {self._owner} sets"
-            raise DataError(f"{problem}. The last was {text}", path=path, record=record) from error
-        self._seen.add(sample)
-        _log.warning("%s a bad sample (%d of at most %d): %s", action, len(self._seen), self._limit, text)
-
-
-@dataclass(frozen=True, eq=False)
-class DropErrors(Recounting):
+class _SkipErrors(Unary):
     name = "skip_errors"
     limit: int
 
+    def spec(self, probe: Probe) -> Any:
+        try:
+            return self.upstream.spec(probe)
+        except Exception:
+            return Node.spec(self, probe)
+
+
+class _DropErrors(_SkipErrors, Stream):
+    def derive_traits(self) -> Traits:
+        return self.above.recounted(self.name)._replace(skips_errors=True)
+
     def label(self) -> str:
         return f"skip_errors(limit={self.limit})"
-
-    def spec(self, probe: Probe) -> Any:
-        return _spec_despite_errors(self, probe)
 
     @cached_property
     def _tally(self) -> Tally:
@@ -69,53 +66,49 @@ class DropErrors(Recounting):
                 yield item
 
 
-@dataclass(frozen=True, eq=False)
-class ReplaceErrors(OneToOne):
-    name = "skip_errors"
-    limit: int
+class _ReplaceErrors(_SkipErrors, Indexed):
+    role = Role.POSITIONAL
+
+    def derive_traits(self) -> Traits:
+        return self.above.varying(self.label()).unsplittable(self.name)._replace(skips_errors=True)
 
     def label(self) -> str:
         return f"skip_errors(limit={self.limit}, replace=True)"
 
-    @property
-    def varies(self) -> bool:
-        return True
-
-    def spec(self, probe: Probe) -> Any:
-        return _spec_despite_errors(self, probe)
-
-    def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
-        return chunk.materialize(context)
+    def order_entry(self, inputs: list[Any]) -> None:
+        return None
 
     def fetch(self, request: Request, context: TaskContext) -> Chunk:
-        log = request.log
-        reported, asked = len(log.replacements), len(log.origins)
-        try:
-            return super().fetch(request, context)
-        except Exception as error:
-            if is_machine_fault(error):
-                raise
-            del log.replacements[reported:]
-            if len(request) == 1:
-                return self._replace(request, error, sample_of(error, log.origins[asked:]), context)
-        return join_chunks([self.fetch(request.take(slice(row, row + 1)), context) for row in range(len(request))])
+        logs = {}
 
-    def _replace(self, request: Request, error: Exception, sample: Hashable, context: TaskContext) -> Chunk:
-        for attempt in range(_SUBSTITUTE_ATTEMPTS):
+        def attempt(rows: slice) -> Chunk:
+            logs[rows.start] = log = FetchLog()
+            chunk = fetch(self.upstream, dataclasses.replace(request.take(rows), log=log), context).materialize(context)
+            request.log.replacements += log.replacements
+            return chunk
+
+        if request.redraw is not None:  # a later skip_errors is trying this sample
+            return attempt(slice(0, len(request)))
+        chunks = []
+        for rows, outcome in all_or_each(len(request), attempt):
+            if isinstance(outcome, Chunk):
+                chunks.append(outcome)
+            elif rows != NO_ROW:
+                chunks.append(self._replace(request.take(rows), outcome, logs[rows.start].origins, context))
+        request.log.origins.append((whole := join_chunks(chunks)).origins)
+        return whole
+
+    def _replace(self, request: Request, error: Exception, origins: list[Indices], context: TaskContext) -> Chunk:
+        if is_machine_fault(error):
+            raise error
+        for redraw in range(_SUBSTITUTE_ATTEMPTS):
             try:
-                chunk = self.substitute(request, attempt, context)
+                chunk = self.fetch(dataclasses.replace(request, redraw=redraw), context)
             except Exception as other:
                 if is_machine_fault(other):
                     raise
                 continue
-            request.log.replacements.append(Replacement(error, sample, self.ordinal, self.limit))
+            request.log.replacements.append(Replacement(error, sample_of(error, origins), self.ordinal, self.limit))
             return chunk
         error.add_note(f"skip_errors found no good sample to put in its place in {_SUBSTITUTE_ATTEMPTS} tries")
         raise error
-
-
-def _spec_despite_errors(node: Unary, probe: Probe) -> Any:
-    try:
-        return node.upstream.spec(probe)
-    except Exception:
-        return Node.spec(node, probe)

@@ -4,7 +4,6 @@ import itertools
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,14 +14,15 @@ from feedline._columns.chunk import Request
 from feedline._columns.joining import count_within
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import Permutations, shuffled_range
-from feedline._ops.node import Extent, Node, Reorder, require_indexed
+from feedline._ops.node import (
+    Node,
+    require_indexed,
+)
 from feedline._ops.select import Select
-from feedline._ops.stage import Stage
+from feedline._ops.stage import Reorder
+from feedline._ops.traits import Extent, Traits
 
-_REFUSED_AFTER = ("repeat", "sample", "shard", "mix")
 
-
-@dataclass(frozen=True, eq=False)
 class Split(Reorder):
     """A range of a fixed permutation; of the plain order, if there is no seed."""
 
@@ -34,9 +34,8 @@ class Split(Reorder):
     def parameters(self) -> dict[str, Any]:
         return {"start": self.start, "stop": self.stop, "seed": self.seed}
 
-    @cached_property
-    def extent(self) -> Extent:
-        return Extent.of(self.stop - self.start)
+    def derive_traits(self) -> Traits:
+        return self.above._replace(extent=Extent.of(self.stop - self.start))
 
     @cached_property
     def _permutations(self) -> Permutations:
@@ -46,18 +45,17 @@ class Split(Reorder):
         positions = request.positions + self.start
         if self.seed is not None:
             key = fold(Purpose.SPLIT, self.ordinal, self.seed)
-            positions = self._permutations.apply(key, self.upstream.extent.length, positions)
+            positions = self._permutations.apply(key, self.above.extent.length, positions)
         return request.at(positions)
 
 
 def check_splittable(node: Node) -> None:
     require_indexed(node, "split")
-    for above in node.walk():
-        if above.name in _REFUSED_AFTER or (above.varies and (isinstance(above, Reorder) or not above.is_random)):
-            raise ValueError(
-                f"split cannot follow {above.name}: its parts would overlap or change between epochs. "
-                f"Split first, then {above.name} the parts"
-            )
+    if cause := node.traits.unsplittable_by:
+        raise ValueError(
+            f"split cannot follow {cause}: its parts would overlap or change between epochs. "
+            f"Split first, then {cause} the parts"
+        )
 
 
 class Cuts:
@@ -72,10 +70,9 @@ class Cuts:
         if self._paired or self._fewest_taken > self._most_skipped:
             return
         self._paired = True
-        varying = (above for above in node.walk() if above.varies and not isinstance(above, Stage))
-        if cause := next(varying, None):
+        if cause := node.traits.reshuffled_by:
             warnings.warn(
-                f"take and skip of one dataset are no split here: {cause.name} gives another order in each epoch, so "
+                f"take and skip of one dataset are no split here: {cause} gives another order in each epoch, so "
                 "samples move between the two. Use split() before it, or shuffle(reshuffle_each_iteration=False)",
                 stacklevel=3,
             )

@@ -1,12 +1,8 @@
-"""Stateless stages: functions from a chunk to a chunk, which any worker may run."""
-
-from __future__ import annotations
+"""Stateless stages, which any worker may run; and the way of a request through indexed nodes."""
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from feedline import _tree
@@ -15,24 +11,50 @@ from feedline._columns.chunk import Chunk, Request
 from feedline._columns.columns import bytes_in
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys, Purpose, fold, fold_each
-from feedline._ops.node import Balance, Probe, Unary
+from feedline._ops.node import IN_PLACE, Indexed, Node, Probe, Role, Unary
+from feedline._ops.traits import Traits
 from feedline.spec import TensorSpec
 
 _MEASURED_EVERY = 8  # one result stands for that many, since measuring takes as long as a cheap function
 
 
-@dataclass(frozen=True, eq=False)
 class Stage(Unary):
+    """A function from a chunk to a chunk. Unless it has another role, it gives a row for each row."""
+
+    role = Role.ONE_TO_ONE
     cheap: ClassVar[bool] = False  # not worth a trip to a worker
     ends_task: ClassVar[bool] = False  # one element may give many, so the work on those is divided into tasks anew
-    added_cursor_width: ClassVar[int] = 0
 
     def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
         raise NotImplementedError
 
     @property
-    def stream_width(self) -> int:
-        return self.upstream.cursor_width + self.added_cursor_width
+    def is_random(self) -> bool:
+        return False
+
+    @property
+    def defers(self) -> bool:
+        """Whether it puts its work off until a batch is made."""
+        return False
+
+    def fused_with(self) -> "Stage | None":
+        """An earlier stage whose work is done in one pass with its own."""
+        return None
+
+    def derive_traits(self) -> Traits:
+        traits = self.above if self.role is Role.ONE_TO_ONE else self.above.recounted(self.name)
+        if self.is_random:
+            return traits.varying(self.label())._replace(random_stages=traits.random_stages + 1)
+        return traits
+
+    def stage_keys(self, keys: Keys, seed: int = 0) -> Keys:
+        return fold_each(fold(Purpose.STAGE, self.above.random_stages, seed), keys)
+
+    def order_entry(self, inputs: list[Any]) -> dict[str, Any] | None:
+        return None if self.role is Role.ONE_TO_ONE else super().order_entry(inputs)
+
+    def content_entry(self) -> Any:
+        return self.label() if self.role is Role.ONE_TO_ONE else super().content_entry()
 
     def spec(self, probe: Probe) -> Any:
         before = probe.first(self.upstream)
@@ -40,16 +62,29 @@ class Stage(Unary):
         after = self.apply(before, probe.context)
         seen = (after if len(after) else probe.first(self)).data.spec(probe.context)
         declared = self.upstream.spec(probe)
-        if self.batch_levels:
+        if self.traits.batch_depth:
             seen = _free_batch_size(seen, seen_before, declared)
         return _keep_unchanged(seen, seen_before, declared)
 
-    def stage_keys(self, keys: Keys, seed: int = 0) -> Keys:
-        return fold_each(fold(Purpose.STAGE, self._random_ordinal, seed), keys)
 
-    @cached_property
-    def _random_ordinal(self) -> int:
-        return sum(isinstance(node, Stage) and node.is_random for node in self.upstream.walk())
+def fetch(node: Node, request: Request, context: TaskContext) -> Chunk:
+    """Those positions of any node that has a length."""
+    if isinstance(node, Stage):
+        return context.timed(node, node.apply, fetch(node.upstream, request, context), context)
+    assert isinstance(node, Indexed)
+    if request.redraw is not None and node.role not in (*IN_PLACE, Role.SHARD):
+        request = request.redrawn(None if node.traits.endless else node.traits.extent.length)
+    return context.timed(node, node.fetch, request, context)
+
+
+class Reorder(Unary, Indexed):
+    """An indexed node that only chooses positions."""
+
+    def locate(self, request: Request) -> Request:
+        raise NotImplementedError
+
+    def fetch(self, request: Request, context: TaskContext) -> Chunk:
+        return fetch(self.upstream, self.locate(request), context)
 
 
 def _keep_unchanged(seen: Any, seen_before: Any, declared: Any) -> Any:
@@ -73,37 +108,6 @@ def _free_batch_size(seen: Any, seen_before: Any, declared: Any) -> Any:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class OneToOne(Stage):
-    def order_entry(self) -> dict[str, Any] | None:
-        return None
-
-    def content_entry(self) -> Any:
-        return self.label()
-
-    def ends_at(self, cursor: Sequence[int]) -> bool | None:
-        return self.upstream.ends_at(cursor)
-
-    def fetch(self, request: Request, context: TaskContext) -> Chunk:
-        return self.apply(self.upstream.fetch(request, context), context)
-
-    def substitute(self, request: Request, attempt: int, context: TaskContext) -> Chunk:
-        return self.apply(self.upstream.substitute(request, attempt, context), context)
-
-
-@dataclass(frozen=True, eq=False)
-class Recounting(Unary):
-    """Gives any number of elements for one, so that the result is a stream."""
-
-    @cached_property
-    def stream_cause(self) -> str | None:
-        return self.upstream.stream_cause or self.name
-
-    @property
-    def stream_balance(self) -> Balance:
-        return Balance.UNKNOWN if any(above.ranks > 1 for above in self.walk()) else Balance.EVEN
-
-
 def call_each(
     function: Callable[[Any], Any], values: list[Any], origins: Indices, stage: Stage, context: TaskContext
 ) -> list[Any]:
@@ -115,7 +119,7 @@ def call_each(
             budget.spend(len(run) * bytes_in(run[-1]))
     except Exception as error:
         row = len(values) - operator.length_hint(left) - 1
-        subject = "the batch that starts with " if stage.upstream.batch_levels else ""
+        subject = "the batch that starts with " if stage.above.batch_depth else ""
         error.add_note(f"in {stage.label()}, on {subject}{context.name_sample(origins[row])}")
         raise
     context.check()

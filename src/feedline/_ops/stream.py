@@ -1,7 +1,7 @@
 """Streams: elements that can only be had in sequence.
 
-A stream yields chunks and failures. Every row carries a mark, a fixed number of integers from which the stream can
-be opened again with that row first. Marks do not depend on how rows fall into chunks.
+A stream yields chunks and failures. Every row carries a cursor, a fixed number of integers from which the stream can
+be opened again with that row first. Cursors do not depend on how rows fall into chunks.
 """
 
 from __future__ import annotations
@@ -9,17 +9,10 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
 
-from feedline._columns.chunk import Chunk, SeedContext, join_chunks, sample_of
-from feedline._columns.context import TaskContext
+from feedline._columns.chunk import Chunk, join_chunks, sample_of
 from feedline._columns.keys import Indices
 from feedline._storage.faults import is_machine_fault
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-    from feedline._ops.node import Node
 
 
 @dataclass(frozen=True)
@@ -44,35 +37,15 @@ class Uneven(Failure):
 
 
 class ConsumerOnly:
-    """A part of a plan that only sequential stages use. Workers get None for it, so it need not be picklable."""
+    """A part of a plan that only its streams use. Workers get None for it, so it need not be picklable."""
 
 
 Item = Chunk | Failure
 Cursor = Sequence[int] | None
 
 
-class Run(Protocol):
-    """The engine, as the sequential stages of one epoch see it."""
-
-    context: TaskContext
-    grain: int  # how many elements a sequential source should read at once
-    remote: bool  # whether tasks run in other processes
-    skips_errors: bool  # whether the chain has a skip_errors
-
-    def stream(self, node: Node, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
-        """The elements of any node, from the start or from a mark."""
-
-    def replan(self) -> None:
-        """Has workers in other processes take a new copy of the plan, because a cache in it has been filled."""
-
-    def call(self, node: Node, argument: Any, worker: int) -> Future[Any]:
-        """`node.serve(argument)` in one particular worker."""
-
-    def result(self, future: Future[Any]) -> Any: ...
-
-
 def split_cursor(cursor: Cursor, *defaults: int) -> tuple[Cursor, Sequence[int]]:
-    """The upstream part of a cursor, and the numbers that a stage has put after it."""
+    """The upstream part of a cursor, and the numbers that a node has put after it."""
     return (None, defaults) if cursor is None else (cursor[: -len(defaults)], cursor[-len(defaults) :])
 
 

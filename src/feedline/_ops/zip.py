@@ -1,32 +1,39 @@
 """`zip`: one element from each dataset."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.columns import Choice, Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import edit_by_layout
-from feedline._ops.combining import Combining
-from feedline._ops.node import Extent, Probe
-from feedline._ops.stream import Cursor, Failure, Item, Reader, Run
+from feedline._ops.combining import Combining, all_indexed, combined
+from feedline._ops.node import (
+    Binding,
+    Indexed,
+    Node,
+    Probe,
+    Run,
+    Stream,
+)
+from feedline._ops.stage import fetch
+from feedline._ops.stream import Cursor, Failure, Item, Reader
+from feedline._ops.traits import Traits
 
 _ADVICE = "; cut the longer ones with take(n)"
 
 
-@dataclass(frozen=True, eq=False)
-class Zip(Combining):
+def zipped(branches: tuple[Node, ...], merge: bool) -> Node:
+    if len({branch.traits.endless for branch in branches if branch.traits.indexed}) > 1:
+        raise ValueError("zip needs datasets of equal length, but only some are endless" + _ADVICE)
+    if any(branch.traits.skips_errors for branch in branches):
+        raise ValueError("skip_errors before zip would pair the wrong samples; put it after zip")
+    return (IndexedZip if all_indexed(branches) else _StreamZip)(branches, merge)
+
+
+class _Zip(Combining):
     name = "zip"
     merge: bool
-
-    def __post_init__(self) -> None:
-        if len({branch.endless for branch in self.branches if branch.indexed}) > 1:
-            raise ValueError("zip needs datasets of equal length, but only some are endless" + _ADVICE)
-
-        if any(node.name == "skip_errors" for branch in self.branches for node in branch.walk()):
-            raise ValueError("skip_errors before zip would pair the wrong samples; put it after zip")
 
     def label(self) -> str:
         return f"zip(merge={self.merge})"
@@ -34,16 +41,9 @@ class Zip(Combining):
     def content_entry(self) -> Any:
         return self.label()
 
-    @property
-    def endless(self) -> bool:
-        return all(branch.endless for branch in self.branches)
-
-    @cached_property
-    def extent(self) -> Extent:
-        lengths = [branch.extent.length for branch in self.branches]
-        if len(set(lengths)) > 1:
-            raise ValueError(f"zip needs datasets of equal length, not {lengths}{_ADVICE}")
-        return self.combined_extent(min)
+    def derive_traits(self) -> Traits:
+        traits = combined(self.branches, min, sum(branch.traits.cursor_width for branch in self.branches))
+        return traits._replace(endless=all(branch.traits.endless for branch in self.branches))
 
     def spec(self, probe: Probe) -> Any:
         return self._columns([Objects([branch.spec(probe)]) for branch in self.branches]).values(probe.context)[0]
@@ -59,20 +59,26 @@ class Zip(Combining):
     def _zipped(self, chunks: Sequence[Chunk]) -> Chunk:
         return chunks[0].holding(self._columns([chunk.data for chunk in chunks]))
 
+
+class IndexedZip(_Zip, Indexed):
+    def bind(self, binding: Binding) -> Self:
+        bound = super().bind(binding)
+        if len(set(lengths := [branch.traits.extent.length for branch in bound.branches])) > 1:
+            raise ValueError(f"zip needs datasets of equal length, not {lengths}{_ADVICE}")
+        return bound
+
     def fetch(self, request: Request, context: TaskContext) -> Chunk:
         salted = (request.at(request.positions, salt=self.salt(number)) for number in range(len(self.branches)))
-        return self._zipped([branch.fetch(part, context) for branch, part in zip(self.branches, salted, strict=True)])
+        return self._zipped([fetch(branch, part, context) for branch, part in zip(self.branches, salted, strict=True)])
 
-    @property
-    def stream_width(self) -> int:
-        return sum(branch.cursor_width for branch in self.branches)
 
+class _StreamZip(_Zip, Stream):
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         readers, start = [], 0
         for number, branch in enumerate(self.branches):
-            part = None if cursor is None else cursor[start : start + branch.cursor_width]
+            part = None if cursor is None else cursor[start : start + branch.traits.cursor_width]
             readers.append(Reader(self.open_branch(number, run, seeds, part)))
-            start += branch.cursor_width
+            start += branch.traits.cursor_width
         while True:
             for reader in readers:
                 for failure in reader.fill(1):

@@ -57,7 +57,7 @@ class _Contents(Column):
                 contents.append(answer)
             return contents
 
-        return list(context.deferred(lambda: "read_files: reading", read))
+        return list(context.timed("read_files: reading", read))
 
     def spec(self, context: TaskContext) -> TensorSpec:
         return TensorSpec((), bytes)

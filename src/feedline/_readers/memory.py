@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from feedline import _checks, _tree
-from feedline import _ops as ops
 from feedline._columns.columns import ArrayRows, Column, as_column
 from feedline._columns.digest import digest
 from feedline._columns.keys import Indices
+from feedline._compile.pipeline import Pipeline
+from feedline._ops.generator import FromGenerator, IteratorFactory
 from feedline._ops.memory_sources import ArraySource, SequenceSource, check_exact
 from feedline.dataset import Dataset
 from feedline.source import BuiltInSource, Source
@@ -30,7 +31,7 @@ def from_generator(make_iterator: Callable[[], Iterable[Any]]) -> Dataset:
     """A stream. `make_iterator()` is called for each pass, and must give the same elements each time."""
     if not callable(make_iterator):
         raise TypeError("from_generator takes a function that starts the iterator: pass make, not make()")
-    return Dataset._of(ops.FromGenerator(ops.IteratorFactory(make_iterator)))
+    return Dataset._of(Pipeline(FromGenerator(IteratorFactory(make_iterator))))
 
 
 class _Windows(BuiltInSource):

@@ -1,1 +1,1 @@
-"""Runs plans: compiling, tasks, executors, state and profiles."""
+"""Runs programs: the iterator, lanes and executors; checkpoints; and the profile."""

@@ -47,16 +47,16 @@ def _received(payload: _Payload) -> Any:
 
 
 @functools.lru_cache(_PLANS_KEPT_BY_A_WORKER)
-def _bound(body: _Payload, setting: _Payload) -> tuple[Plan, TaskContext]:
-    plan = Plan(_received(body), message.unpack(ray.get(setting.reference)))
+def _bound(body: _Payload, binding: _Payload) -> tuple[Plan, TaskContext]:
+    plan = Plan(_received(body), message.unpack(ray.get(binding.reference)))
     return plan, TaskContext(plan.sources)
 
 
-def _answer(body: _Payload, setting: _Payload, task: list[Any]) -> tuple[str, list[Any]]:
+def _answer(body: _Payload, binding: _Payload, task: list[Any]) -> tuple[str, list[Any]]:
     node = f"{socket.gethostname()} ({ray.util.get_node_ip_address()})"
     try:
         return node, _arrays(
-            message.pack((message.unpack([part.copy() for part in task]).run(*_bound(body, setting)), None))
+            message.pack((message.unpack([part.copy() for part in task]).run(*_bound(body, binding)), None))
         )
     except Exception as error:
         return node, _arrays(message.pack((None, error)))
@@ -95,9 +95,9 @@ class RayExecutor(Executor):
             raise RuntimeError("executor='ray' needs a cluster: call ray.init() before iterating")
         super().__init__(plan, workers=workers or max(int(ray.cluster_resources().get("CPU", 0)), 1))
         self.depth = 2 * self.workers
-        self._body, self._shared_plan, self._setting = program.body, shared_plan, _Payload.of(plan.setting)
+        self._body, self._shared_plan, self._binding = program.body, shared_plan, _Payload.of(plan.binding)
         self._running: dict[Future[Any], Any] = {}
-        chain = program.chain, ray.get_runtime_context().get_worker_id()  # which is new after each ray.init()
+        chain = program.untaken, ray.get_runtime_context().get_worker_id()  # which is new after each ray.init()
         if shared_plan.chain != chain:
             shared_plan.chain, shared_plan.payload = chain, None
 
@@ -108,7 +108,7 @@ class RayExecutor(Executor):
         self.context.check()
         payload = self._shared_plan.payload = self._shared_plan.payload or _Payload.of(self._body)
         future: Future[Any] = Future()
-        reference = self._running[future] = _remote_answer.remote(payload, self._setting, _arrays(message.pack(task)))
+        reference = self._running[future] = _remote_answer.remote(payload, self._binding, _arrays(message.pack(task)))
         reference.future().add_done_callback(functools.partial(self._complete, future))
         return future
 

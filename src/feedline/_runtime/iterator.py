@@ -1,4 +1,4 @@
-"""The iterator that a consumer holds. It is the only reference to its feed, so dropping it stops the work."""
+"""The iterator that a consumer holds. It is the only reference to its chunks, so dropping it stops the work."""
 
 from __future__ import annotations
 
@@ -7,19 +7,22 @@ from collections.abc import Iterator
 from typing import Any
 
 from feedline._columns.chunk import Chunk
-from feedline._columns.columns import Objects
-from feedline._columns.context import Stopped
+from feedline._columns.columns import Fields, Objects
+from feedline._columns.context import Stopped, TaskContext
+from feedline._compile.order import position_after
 from feedline._compile.program import Plan, Program
-from feedline._runtime.feed import Feed
+from feedline._runtime.delivery import deliveries, received
+from feedline._runtime.run import EpochRun
 from feedline._runtime.session import Session
 from feedline._runtime.state import Position, Tracker
 from feedline.errors import StateError
 
 
 def plan_from(program: Program, start: Position) -> Plan:
-    plan = Plan(program.body, program.setting(start.epoch, start.position))
+    plan = Plan(program.body, program.binding(start.epoch, start.position))
     start.check_ranks(plan)
-    plan.check_position()
+    if plan.traits.indexed and start.position > (end := position_after(plan.root, 0)[1]):
+        raise StateError(f"the checkpoint is at position {start.position} of {end}")
     return plan
 
 
@@ -28,7 +31,8 @@ class EpochIterator(Iterator[Any]):
         self._program, self._session, self._progress = program, session, session.progress
         self._values: list[Any] = []  # of the latest chunk, last first
         self._waiting: Chunk | None = None  # fetched, but nothing of it delivered
-        self._feed: Feed | None = None
+        self._run: EpochRun | None = None
+        self._chunks: Iterator[Chunk] = iter(())
         self._ended = self._closed = False
         self._target = program.target and program.target.for_epoch()
         self._plan_epoch()
@@ -38,25 +42,25 @@ class EpochIterator(Iterator[Any]):
         program, start = self._program, self._progress.upcoming
         plan = plan_from(program, start)
         plan.check_even(program.limit)
-        passed = plan.root.extent.passed if plan.root.indexed else start.position
+        passed = plan.traits.extent.passed if plan.traits.indexed else start.position
         if program.limit and passed > program.limit:
             raise StateError(f"the loaded checkpoint is {passed} elements into its epoch, past take({program.limit})")
         self._left: int | None
-        if plan.root.indexed:
+        if plan.traits.indexed:
             self._left, _, steps = plan.steps(program.limit)
             self._tracker = Tracker(start, plan, steps)
         else:
             self._left = None if program.limit is None else max(program.limit - start.position, 0)
             self._tracker = Tracker(start, plan, self._left)
 
-    def _start(self) -> Feed:
+    def _start(self) -> EpochRun:
         # Some trainers call set_epoch between iter() and the first next().
         if self._tracker.start is not self._progress.upcoming:
             self._plan_epoch()
-        executor = self._session.executor(self._program, self._tracker.plan)
-        feed = Feed(self._program, executor, self._tracker.start, self._left, self._target)
-        self._finalizer, self._feed = weakref.finalize(self, feed.close), feed
-        return feed
+        self._run = run = EpochRun(self._session.executor(self._program, self._tracker.plan), self._program.prefetch)
+        self._finalizer, self._context = weakref.finalize(self, run.stop), TaskContext(run.plan.sources)
+        self._chunks = deliveries(self._program, run, self._tracker.start.cursor, self._left, self._target)
+        return run
 
     @property
     def is_ready(self) -> bool:
@@ -66,7 +70,8 @@ class EpochIterator(Iterator[Any]):
     def make_ready(self) -> None:
         """All of `next` that can take time. It delivers nothing, so it may run in another thread."""
         try:
-            chunk = self._waiting = (self._feed or self._start()).next_chunk()
+            (self._run or self._start()).check_process()
+            chunk = self._waiting = next(self._chunks, None)
             if chunk is not None and self._left is not None:
                 self._left -= len(chunk)
             if chunk is None or self._left == 0:
@@ -84,9 +89,23 @@ class EpochIterator(Iterator[Any]):
     def __next__(self) -> Any:
         if not self._values:
             self._next_chunk()
+        value = self._values.pop()
+        if self._target:
+            value = self._through_device_stages(value) if self._program.on_device else self._target.receive(value)
         self._tracker.delivered += 1
         self._progress.tracker = self._tracker  # the state follows whichever iterator has delivered last
-        return self._target.receive(self._values.pop()) if self._target else self._values.pop()
+        return value
+
+    def _through_device_stages(self, sent: Any) -> Any:
+        assert self._target is not None
+        row = len(self._rows) - len(self._values) - 1
+        try:
+            return received(sent, self._rows.take(slice(row, row + 1)), self._program, self._target, self._context)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, StopIteration):  # passing it on would end the epoch in silence
+                raise RuntimeError("a function after to() raised StopIteration") from error
+            raise
 
     def _next_chunk(self) -> None:
         if not self.is_ready:
@@ -100,13 +119,14 @@ class EpochIterator(Iterator[Any]):
             tracker.exhausted = self._closed = True
             raise StopIteration
         assert isinstance(chunk.data, Objects)
-        self._values = chunk.data.items[::-1]
-        tracker.begin_chunk(chunk.marks)
+        self._values, self._rows = chunk.data.items[::-1], chunk.holding(Fields(dict, {}, len(chunk)))
+        tracker.begin_chunk(chunk.cursors)
 
     def _release(self, finished: bool, wait: bool = True) -> None:
-        feed, self._feed = self._feed, None
-        if feed is not None and self._finalizer.detach():
-            feed.close(finished, wait)
+        run, self._run = self._run, None
+        if run is not None and self._finalizer.detach():
+            run.stop(finished, wait)
+        self._chunks = iter(())
 
     def close(self, wait: bool = True) -> None:
         self._closed, self._values, self._waiting = True, [], None

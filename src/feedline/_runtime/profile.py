@@ -7,21 +7,17 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from feedline._columns.context import TaskContext
 from feedline._compile.program import Plan, Program
-from feedline._ops.batch import Batch
-from feedline._ops.filter import Filter
-from feedline._ops.flat_map import FlatMap
-from feedline._ops.map import Map
-from feedline._ops.node import Node
+from feedline._ops.node import Node, Role
+from feedline._runtime.delivery import deliveries
 from feedline._runtime.executor import Executor
-from feedline._runtime.feed import Feed, chunks_from
 from feedline._runtime.run import EpochRun
 from feedline._runtime.session import Session
-from feedline._runtime.state import Position
 
+T = TypeVar("T")
 _SECONDS = 1.0  # for each of the two runs; the element that is under way then is finished
 
 
@@ -57,31 +53,15 @@ class _Stopwatch(TaskContext):
         self._inner = 0.0
         for node in plan.nodes:
             self.spent[node] = 0.0
-            for method in ("fetch", "apply", "open"):
-                if hasattr(node, method):
-                    object.__setattr__(node, method, self._wrap(node, getattr(node, method), method == "open"))
 
-    def _timed(self, stage: Node | str, work: Callable[[], Any]) -> Any:
+    def timed(self, owner: Any, work: Callable[..., T], *arguments: Any) -> T:
         outer, self._inner, started = self._inner, 0.0, time.perf_counter()
         try:
-            return work()
+            return work(*arguments)
         finally:
             elapsed = time.perf_counter() - started
-            self.spent[stage] += elapsed - self._inner
+            self.spent[owner] += elapsed - self._inner
             self._inner = outer + elapsed
-
-    def _wrap(self, node: Node, method: Callable[..., Any], streams: bool) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            return self._timed(node, lambda: method(*arguments))
-
-        def stream(*arguments: Any) -> Iterator[Any]:
-            items = method(*arguments)
-            return iter(lambda: self._timed(node, lambda: next(items, None)), None)
-
-        return stream if streams else call
-
-    def deferred(self, label: Callable[[], str], work: Callable[[], Any]) -> Any:
-        return self._timed(label(), work)
 
 
 def _count_for_a_while(chunks: Iterator[Any]) -> tuple[int, float]:
@@ -94,19 +74,17 @@ def _count_for_a_while(chunks: Iterator[Any]) -> tuple[int, float]:
 
 
 def _waiting(program: Program, epoch: int) -> float:
-    session = Session()
-    plan = Plan(program.body, program.setting(epoch))
-    count = plan.steps(program.limit)[0] if plan.root.indexed else program.limit
-    feed = Feed(
-        program, session.executor(program, plan), Position(epoch), count, program.target and program.target.for_epoch()
-    )
+    plan = Plan(program.body, program.binding(epoch))
+    count = plan.steps(program.limit)[0] if plan.traits.indexed else program.limit
+    run = EpochRun(Session().executor(program, plan), program.prefetch)
     try:
+        chunks = deliveries(program, run, None, count, program.target and program.target.for_epoch())
         started = time.perf_counter()
-        first = sum(map(len, itertools.islice(feed.chunks, 1)))  # apart, because it includes starting up
+        first = sum(map(len, itertools.islice(chunks, 1)))  # apart, because it includes starting up
         first_seconds = time.perf_counter() - started
-        later, seconds = _count_for_a_while(feed.chunks)
+        later, seconds = _count_for_a_while(chunks)
     finally:
-        feed.close()
+        run.stop()
     if not first:
         raise ValueError("the dataset is empty")
     return seconds / later if later else first_seconds / first
@@ -117,8 +95,7 @@ def profile(program: Program, epoch: int) -> Profile:
     waiting = _waiting(program, epoch)
     plan = program.view(epoch)
     stopwatch = _Stopwatch(plan)
-    executor = Executor(plan, stopwatch)
-    count, _ = _count_for_a_while(chunks_from(EpochRun(executor), executor, Position(epoch), None))
+    count, _ = _count_for_a_while(EpochRun(Executor(plan, stopwatch)).chunks(None, None, prepare=False))
     names: dict[Node | str, str] = {}
     for stage in stopwatch.spent:
         label = stage if isinstance(stage, str) else stage.label()
@@ -133,21 +110,17 @@ def _advice(slowest: Node | str, program: Program, waited_share: float) -> str:
     prefetch = program.prefetch
     if prefetch is None:
         return "add .prefetch() at the end, so that this work runs on all cores while the consumer computes"
-    if any(_same_function(slowest, stage) for stage in program.in_consumer):
-        return "this function follows prefetch, so it runs in the consumer's thread: move prefetch to the end"
     if isinstance(slowest, str):
         return "pictures dominate: give prefetch more cores, or resize them first and add cache()"
-    if not slowest.inputs and not slowest.indexed:
+    if slowest.runs_user_code and len(list(slowest.walk())) in (len(list(one.walk())) for one in program.in_consumer):
+        return "this function follows prefetch, so it runs in the consumer's thread: move prefetch to the end"
+    if not slowest.inputs and not slowest.traits.indexed:
         return "a generator runs in one thread: yield only names or indices from it, and do the work in a map"
-    runs_python = isinstance(slowest, Map | Filter | FlatMap) or not slowest.inputs
+    runs_python = slowest.runs_user_code or not slowest.inputs
     if runs_python and prefetch.executor == "threads" and prefetch.workers != 1 and waited_share > 0.8:
         return "threads gain little here, so it holds the GIL: use prefetch(executor='processes')"
     if not slowest.inputs:
         return "reading dominates: raise prefetch(workers=) if it waits for storage, or add cache() after the reader"
-    if isinstance(slowest, Batch):
+    if slowest.role is Role.BATCH:
         return "copying into batches dominates: keep() only the fields that you need, or use smaller dtypes"
     return "raise prefetch(workers=), do this work after batch on whole arrays, or add cache() after it"
-
-
-def _same_function(first: Node | str, second: Node) -> bool:
-    return isinstance(first, Map) and isinstance(second, Map) and first.function is second.function

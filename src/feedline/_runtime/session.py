@@ -10,8 +10,9 @@ from feedline._compile.sharding import warn_of_sharding
 from feedline._host import usable_cpus
 from feedline._ops.node import Node
 from feedline._runtime.executor import Executor
-from feedline._runtime.state import Progress
+from feedline._runtime.state import Progress, to_state
 from feedline._runtime.threads import ThreadExecutor
+from feedline._runtime.trainers import caller_has_read_ahead
 
 if TYPE_CHECKING:
     from feedline._runtime.cluster import SharedPlan
@@ -32,6 +33,9 @@ class Session:
 
     def check_sharding(self, root: Node) -> None:
         self._checks_sharding = self._checks_sharding and not warn_of_sharding(root)
+
+    def state(self, root: Node) -> dict[str, Any]:
+        return to_state(root, self.progress.received(caller_has_read_ahead(root)))
 
     def executor(self, program: Program, plan: Plan) -> Executor:
         prefetch = program.prefetch

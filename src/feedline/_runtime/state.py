@@ -8,9 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from feedline._columns.chunk import NO_CURSORS
 from feedline._columns.keys import Indices
-from feedline._compile.program import Plan, order_of, tier_of
-from feedline._ops.node import ENDLESS, Node
+from feedline._compile.order import ends_at, order_of, position_after, tier_of
+from feedline._compile.program import Plan
+from feedline._ops.node import Node
+from feedline._ops.traits import ENDLESS
 from feedline.errors import StateError
 
 FORMAT = "feedline.state"
@@ -25,7 +28,7 @@ _OTHER_RECORDS = (
 class Position:
     epoch: int
     position: int = 0
-    cursor: list[int] | None = None  # in a stream, the mark of the last element received
+    cursor: list[int] | None = None  # in a stream, that of the last element received
     ranks: list[list[int]] | None = None  # the shards for which alone the position holds
     loaded_as: Position | None = None  # the end of the epoch before, where a stream's checkpoint said that
 
@@ -46,9 +49,9 @@ class Tracker:
     steps: int | None  # after which the epoch is over on all ranks, if that is known
     delivered: int = 0
     exhausted: bool = False
-    marks: Indices | None = None  # of the latest chunk
-    marks_start: int = 0  # how many elements were delivered before that chunk
-    earlier_mark: Indices | None = None  # the last before that chunk
+    cursors: Indices = field(default_factory=NO_CURSORS.copy)  # of the latest chunk
+    earlier: Indices = field(default_factory=NO_CURSORS.copy)  # of the one before
+    before: int = 0  # how many elements were delivered before the latest
 
     def position(self, one_ahead: bool = False) -> Position:
         """`one_ahead`: the consumer has not used the element that it took last."""
@@ -57,18 +60,15 @@ class Tracker:
             return Position(epoch + 1)
         if count <= 0:
             return self.start
-        if plan.root.indexed:
-            return Position(epoch, plan.position_after(count), None, plan.ranks)
-        assert self.marks is not None
-        mark = self.marks[count - 1 - self.marks_start] if count > self.marks_start else self.earlier_mark
-        assert mark is not None
-        if plan.root.ends_at(cursor := mark.tolist()):
+        if plan.traits.indexed:
+            return Position(epoch, position_after(plan.root, count)[0], None, plan.ranks)
+        cursor = (self.cursors[count - 1 - self.before] if count > self.before else self.earlier[-1]).tolist()
+        if ends_at(plan.root, cursor):
             return Position(epoch + 1)
         return Position(epoch, self.start.position + count, cursor, plan.ranks)
 
-    def begin_chunk(self, marks: Indices | None) -> None:
-        self.earlier_mark = None if self.marks is None else self.marks[-1]
-        self.marks, self.marks_start = marks, self.delivered
+    def begin_chunk(self, cursors: Indices) -> None:
+        self.earlier, self.cursors, self.before = self.cursors, cursors, self.delivered
 
 
 @dataclass

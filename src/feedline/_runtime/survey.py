@@ -6,7 +6,6 @@ from collections.abc import Generator
 from feedline._compile.program import Program
 from feedline._host import usable_cpus
 from feedline._ops.stream import Failure
-from feedline._runtime.feed import seeds_of
 from feedline._runtime.run import EpochRun
 from feedline._runtime.threads import ThreadExecutor
 
@@ -18,7 +17,7 @@ def counts_and_failures(program: Program) -> Generator[int | Exception, None, No
     try:
         with contextlib.closing(EpochRun(executor)) as run:
             plan.root.prepare(run)
-            for item in run.stream(plan.root, seeds_of(0), None):
+            for item in run.stream(plan.root, run.seeds, None):
                 if not isinstance(item, Failure):
                     yield len(item)
                 elif item.fatal or not isinstance(item.error, Exception):

@@ -3,32 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from feedline._budget import OverBudget, budget
 from feedline._columns.chunk import Chunk, FetchLog, Replacement, SeedContext
 from feedline._columns.context import TaskContext
+from feedline._columns.isolating import NO_ROW, all_or_each
 from feedline._compile.program import Plan
-from feedline._ops.node import Node
-from feedline._ops.stage import Stage
+from feedline._ops.stage import fetch
 from feedline._ops.stream import Failure
 from feedline._storage.waiting import waiting
 
 Result = Chunk | Failure | Replacement
-_Input = Callable[[slice, FetchLog], Chunk]
 
 
-def segment(node: Node) -> tuple[Node, list[Stage]]:
-    """The stateless stream stages that one task runs up to `node`, in order, and the node that they follow."""
-    stages: list[Stage] = []
-    while isinstance(node, Stage) and not node.indexed and not (node.ends_task and stages):
-        stages.insert(0, node)
-        node = node.upstream
-    return node, stages
+class Applies(Protocol):
+    def apply(self, chunk: Chunk, context: TaskContext) -> Chunk: ...
 
 
 class Outcome(NamedTuple):
@@ -39,11 +32,11 @@ class Outcome(NamedTuple):
     spent: int  # bytes, also of what was not kept
 
 
-@dataclass(frozen=True)
-class Work:
-    """Carries a range of positions, or a chunk of a stream, through the segment that ends in one node."""
+class Work(NamedTuple):
+    """Carries a range of an indexed head's positions, or a chunk of a stream, through stages. Nodes go by number."""
 
-    node: int
+    head: int
+    stages: tuple[int, ...]
     seeds: SeedContext
     inputs: range | Chunk
 
@@ -60,77 +53,65 @@ class Work:
         return Outcome(results, len(self.inputs), time.perf_counter() - started, waiting.seconds - waited, spent)
 
     def _results(self, plan: Plan, context: TaskContext) -> list[Result]:
-        base, stages = segment(plan.nodes[self.node])
-        inputs = self.inputs
-        if isinstance(inputs, Chunk):
-            return list(transform(inputs, stages, context))
+        stages: list[Any] = [plan.nodes[number] for number in self.stages]
+        if isinstance(inputs := self.inputs, Chunk):
+            return run_stages(inputs, stages, context)
 
-        def fetch(rows: slice, log: FetchLog) -> Chunk:
-            request = self.seeds.request(np.arange(inputs[rows].start, inputs[rows].stop), log)
-            chunk = base.fetch(request, context)
-            return Chunk(chunk.data, chunk.keys, chunk.origins, request.positions[:, None])
+        def fetched(rows: slice, log: FetchLog) -> Chunk:
+            positions = np.arange(inputs[rows].start, inputs[rows].stop)
+            chunk = fetch(plan.nodes[self.head], self.seeds.request(positions, log), context)
+            return Chunk(chunk.data, chunk.keys, chunk.origins, positions[:, None])
 
-        return list(_isolating(fetch, len(inputs), stages, context))
+        return _in_place(fetched, len(inputs), stages, context)
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     node: int
-    argument: Any
 
     def run(self, plan: Plan, context: TaskContext) -> Any:
-        return plan.nodes[self.node].serve(self.argument)
+        return plan.nodes[self.node].serve()  # type: ignore[attr-defined]
 
 
 Task = Work | Call
 
 
-def transform(chunk: Chunk, stages: Sequence[Stage], context: TaskContext) -> Iterator[Result]:
-    def rows_of(rows: slice, log: FetchLog) -> Chunk:
-        part = chunk.take(rows)
-        log.origins.append(part.origins)
-        # Several rows may be tried twice, so the first try must not change them.
-        return part.holding(part.data.borrow()) if len(part) > 1 else part
+def run_stages(chunk: Chunk, stages: Sequence[Applies], context: TaskContext) -> list[Result]:
+    def part(rows: slice, log: FetchLog) -> Chunk:
+        taken = chunk.take(rows)
+        log.origins.append(taken.origins)
+        return taken.holding(taken.data.borrow()) if len(taken) > 1 else taken  # several may be tried twice
 
-    return _isolating(rows_of, len(chunk), stages, context)
-
-
-def _isolating(get: _Input, count: int, stages: Sequence[Stage], context: TaskContext) -> Iterator[Result]:
-    """Does all rows at once and, if anything goes wrong, one by one, so that a failure takes its exact place."""
-    if count == 1:
-        yield from _single(get, slice(0, 1), stages, context)
-        return
-    failure = None
-    try:
-        chunk = get(slice(0, count), log := FetchLog())
-        if not log.replacements:
-            for stage in stages:
-                chunk = stage.apply(chunk, context) if len(chunk) else chunk
-            yield from [chunk.materialize(context)] if len(chunk) else []
-            return
-    except Exception as error:
-        failure = Failure.of(error)
-    results: list[Result] = [failure] if failure and failure.fatal else []
-    for row in range(count):
-        if results and isinstance(results[-1], Failure) and results[-1].fatal:
-            break
-        results += _single(get, slice(row, row + 1), stages, context)
-    if failure and not any(isinstance(result, Failure) for result in results):
-        yield failure  # it has not happened again, but it did happen
-    yield from results
+    return _in_place(part, len(chunk), stages, context)
 
 
-def _single(get: _Input, row: slice, stages: Sequence[Stage], context: TaskContext) -> Iterator[Result]:
-    context.check()
-    log = FetchLog()
-    try:
-        chunk = get(row, log)
-        yield from log.replacements
+class _ReplacedError(Exception):
+    """Has a task go row by row, so that a replacement is reported at its place."""
+
+
+def _in_place(
+    get: Callable[[slice, FetchLog], Chunk], count: int, stages: Sequence[Applies], context: TaskContext
+) -> list[Result]:
+    """The results of `count` rows, with each failure at the exact place of its row."""
+    logs: list[FetchLog] = []
+
+    def attempt(rows: slice) -> list[Result]:
+        context.check()
+        logs[:] = [log := FetchLog()]
+        chunk, alone = get(rows, log), rows.stop - rows.start == 1
+        if log.replacements and not alone:
+            raise _ReplacedError
         for done, stage in enumerate(stages, 1):
-            chunk = stage.apply(chunk, context)
-            if len(chunk) != 1:
-                yield from transform(chunk, stages[done:], context) if len(chunk) else ()
-                return
-        yield chunk.materialize(context)
-    except Exception as error:
-        yield Failure.of(error, log.origins)
+            if not len(chunk := context.timed(stage, stage.apply, chunk, context)):
+                return []
+            if alone and len(chunk) > 1:  # its children fail each by itself
+                return run_stages(chunk, stages[done:], context)
+        return [chunk.materialize(context)]
+
+    results: list[Result] = []
+    for rows, outcome in all_or_each(count, attempt):
+        if rows != NO_ROW:
+            results += logs[0].replacements
+            results += [Failure.of(outcome, logs[0].origins)] if isinstance(outcome, Exception) else outcome
+        elif isinstance(outcome, Exception) and not isinstance(outcome, _ReplacedError):
+            results.insert(0, Failure.of(outcome))  # it has not happened again, but it did happen
+    return results

@@ -1,18 +1,17 @@
-"""What a trainer does that it does not tell its loader."""
+"""What a trainer does to a dataset that is handed straight to it, and does not tell that dataset."""
 
 import inspect
-import traceback
+
+from feedline._ops.node import Node
+
+_LIGHTNING = ("lightning.pytorch.utilities.combined_loader", "pytorch_lightning.utilities.combined_loader")
 
 
-def lightning_is_asking() -> bool:
-    """It reads one batch ahead in a loader without a length, and then saves that loader's state."""
+def caller_has_read_ahead(root: Node) -> bool:
+    """Lightning reads one batch ahead in a loader without a length, and then saves that loader's state."""
+    if root.traits.indexed and not root.traits.endless:
+        return False
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("feedline."):
         frame = frame.f_back
-    name = frame.f_globals.get("__name__", "") if frame else ""
-    return name in ("lightning.pytorch.utilities.combined_loader", "pytorch_lightning.utilities.combined_loader")
-
-
-def keras_is_probing() -> bool:
-    """To build a model, it begins an epoch, takes a batch or two and ends it again."""
-    return any(frame.f_code.co_name == "_symbolic_build" for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return frame is not None and frame.f_globals.get("__name__") in _LIGHTNING

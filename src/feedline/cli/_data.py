@@ -126,7 +126,7 @@ def _with_labels(files: Sequence[str], options: dict[str, Any]) -> tuple[Sequenc
 
 
 def length_of(dataset: Dataset) -> int | None:
-    return len(dataset) if dataset._node.indexed else None
+    return len(dataset) if dataset._node.traits.indexed else None
 
 
 def label_field(fields: Sequence[str], given: str | None) -> str | None:

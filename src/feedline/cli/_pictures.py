@@ -1,13 +1,13 @@
 """Finds the pictures among a dataset's fields, and decodes them."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline import image
-from feedline._columns.columns import Column, Fields, Objects
+from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
 from feedline.cli._data import PICTURE_SETS, Data
@@ -16,7 +16,7 @@ from feedline.cli._formats import Format, format_by_name
 from feedline.cli._terminal import note
 from feedline.dataset import Dataset
 from feedline.errors import DataError
-from feedline.transform import Transform
+from feedline.transform import ColumnTransform, Transform
 
 
 class Pictures(NamedTuple):
@@ -89,16 +89,15 @@ def _probed_fields(dataset: Dataset) -> list[str]:
     return found
 
 
-class _Decoding(Transform):
+class _Decoding(ColumnTransform):
+    is_random = False
+
     def __init__(self, fields: Sequence[str], steps: Sequence[Transform] = (), in_tar: bool = False) -> None:
         self._fields, self._steps, self._in_tar = fields, steps, in_tar
         self._decode, self._load = image.decode(), image.load()
 
     def __repr__(self) -> str:
         return f"pictures in {list(self._fields)}"
-
-    def _default_field(self, fields: Fields) -> Hashable:
-        return None
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         rows = enumerate(column.values(context))

@@ -3,15 +3,17 @@
 import copy
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from feedline import _ops as ops
 from feedline._columns.chunk import Request, record_keys
 from feedline._columns.keys import Indices
-from feedline._ops.node import Extent, Node, Reorder
+from feedline._ops.node import (
+    Node,
+)
+from feedline._ops.stage import Reorder
+from feedline._ops.traits import Extent, Traits
+from feedline._ops.zip import IndexedZip
 from feedline.cntk._deserializers import Deserializer
 from feedline.cntk._streams import SetupError
 from feedline.errors import DataError
@@ -33,23 +35,21 @@ def _partners(first: Deserializer, other: Deserializer) -> Indices:
     return order[lows]
 
 
-@dataclass(frozen=True, eq=False)
 class _Partner(Reorder):
     """Gives a record the key of its place in the join, so that joined pictures get the same crops, as in CNTK."""
 
     name = "partner"
     records: Indices
 
-    @cached_property
-    def extent(self) -> Extent:
-        return Extent.of(len(self.records))
+    def derive_traits(self) -> Traits:
+        return self.above._replace(extent=Extent.of(len(self.records)))
 
     def locate(self, request: Request) -> Request:
         there = request.at(self.records[request.positions])
         return there.at(there.positions, salt=record_keys(request) - record_keys(there))
 
 
-class _Join(ops.Zip):
+class _Join(IndexedZip):
     def salt(self, branch: int) -> int:
         return 0
 

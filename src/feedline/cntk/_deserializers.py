@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline import _ops as ops
 from feedline._columns.keys import Indices
 from feedline._ops.node import Node
+from feedline._ops.reshape import Rename
 from feedline._readers.cbf import CbfFile
 from feedline._readers.ctf import CtfFile, declared_streams
 from feedline._readers.listing import PathLike
@@ -79,5 +79,5 @@ def CBFDeserializer(
         )
         for (field, stream), dtype in zip(stored.items(), file.dtypes, strict=True)
     ]
-    node = ops.Rename(Dataset(SequenceFiles("read_cbf", [file]))._node, names)
+    node = Rename(Dataset(SequenceFiles("read_cbf", [file]))._node, names)
     return Deserializer(file.path, node, infos, np.arange(len(file.chunks)), list(file.lengths), file.chunks)

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks
-from feedline import _ops as ops
 from feedline._columns.columns import Column, Fields, Objects
 from feedline._columns.keys import Indices
 from feedline._columns.paths import PathList, Paths
@@ -108,7 +107,7 @@ class _Listing(BuiltInSource):
         infos = [StreamInformation(self._image, 0, "dense", np.float32, shape, self._image in self._sizing)]
         if (label := self._label_stream) and self._classes:
             infos.append(StreamInformation(label, 1, "sparse", np.float32, (self._classes,), label in self._sizing))
-        node = ops.chain_maps(Dataset(self)._node, [self.stream], self._image, None)
+        node = Dataset(self).map(self.stream, field=self._image)._node
         lengths = [np.ones(len(self._keys), np.int64)] * len(infos)
         return Deserializer(self.path, node, infos, self._keys, lengths, np.arange(len(self._keys)), self.stream.views)
 

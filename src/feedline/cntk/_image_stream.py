@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from feedline import _native
 from feedline._columns.collate import BatchField, stack_values
-from feedline._columns.columns import Choice, Column, Fields, Objects
+from feedline._columns.columns import Choice, Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys, fold, fold_each
 from feedline.cntk._streams import SetupError
 from feedline.errors import DataError
 from feedline.image._pictures import Pictures
 from feedline.image._recipe import Decoding, Normalization, Recipe, Step
-from feedline.transform import Transform
+from feedline.transform import ColumnTransform
 
 _AS_THEY_ARE = Normalization((0.0,), (1 / 255,), planar=True, dtype=np.dtype(np.float32), bgr=True)
 
@@ -60,10 +60,8 @@ def _is_idle(transform: Any) -> bool:
     )
 
 
-class ImageStream(Transform):
+class ImageStream(ColumnTransform):
     """The crops and scales that come first fuse with decoding. From the first colour step on, pixels are floats."""
-
-    is_random = True
 
     def __init__(self, transforms: Sequence[Any], grayscale: bool) -> None:
         if not isinstance(transforms, list | tuple) or not all(
@@ -85,9 +83,6 @@ class ImageStream(Transform):
 
     def __repr__(self) -> str:
         return ", ".join(type(transform).__name__.lower() for transform in self.transforms)
-
-    def _default_field(self, fields: Fields) -> Hashable:
-        raise AssertionError("a deserializer names the field")
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         by_step = np.empty((len(keys), len(self.transforms)), np.uint64)

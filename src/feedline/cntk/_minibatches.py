@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +15,12 @@ from feedline._columns.context import TaskContext
 from feedline._columns.joining import Joined, count_within, starts_of
 from feedline._columns.keys import Indices, Purpose, fold, fold_each
 from feedline._columns.sequences import Sequences
-from feedline._ops.node import ENDLESS, Extent, Unary
+from feedline._ops.node import (
+    Indexed,
+    Unary,
+)
+from feedline._ops.stage import fetch
+from feedline._ops.traits import ENDLESS, Extent, Traits
 from feedline._storage.faults import is_machine_fault
 from feedline.cntk._data import MinibatchData
 from feedline.cntk._schedule import IDLE, Entry, Schedule
@@ -40,8 +43,7 @@ class _PackedColumn(Objects):
         return sum(array.size * array.dtype.itemsize for array in arrays)
 
 
-@dataclass(frozen=True, eq=False)
-class Minibatches(Unary):
+class Minibatches(Unary, Indexed):
     """Element i is entry i of the schedule, packed; None past its end."""
 
     name = "minibatches"
@@ -52,9 +54,8 @@ class Minibatches(Unary):
     truncation: int
     tolerant: bool
 
-    @cached_property
-    def extent(self) -> Extent:
-        return Extent.of(ENDLESS)
+    def derive_traits(self) -> Traits:
+        return self.above._replace(extent=Extent.of(ENDLESS))
 
     def fetch(self, request: Request, context: TaskContext) -> Chunk:
         entries = [self.schedule[index] for index in request.positions.tolist()]
@@ -67,7 +68,7 @@ class Minibatches(Unary):
             return None
         records, sweeps = self.timeline.records_of(numbers)
         passes = fold_each(fold(Purpose.EPOCH, self.seed), sweeps)
-        return self.upstream.fetch(Request(records, passes, np.zeros_like(passes), FetchLog()), context)
+        return fetch(self.upstream, Request(records, passes, np.zeros_like(passes), FetchLog()), context)
 
     def _read(self, entries: Sequence[Entry], context: TaskContext) -> list[Packed]:
         slots = [

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from feedline import _checks
-from feedline._ops.node import ENDLESS
-from feedline._ops.skip_errors import Tally
+from feedline._compile.pipeline import Pipeline
+from feedline._ops.tally import Tally
+from feedline._ops.traits import ENDLESS
 from feedline._runtime.session import Session
 from feedline.cntk._arguments import check_device, whole_number
 from feedline.cntk._corpus import Corpus
@@ -127,7 +128,7 @@ class MinibatchSource(HasStreams):
         node = Minibatches(
             corpus.node, corpus.infos, self._timeline, self._schedule, seed, self._truncation, self._max_errors > 0
         )
-        chain = Dataset._of(node, Session(checks_sharding=False))
+        chain = Dataset._of(Pipeline(node), Session(checks_sharding=False))
         return enumerate(chain.prefetch(workers=self._workers) if prefetch else chain)
 
     def _next(self, ask: Ask) -> Packed | None:

@@ -16,7 +16,7 @@ from feedline._columns.keys import Indices, Keys
 from feedline.image._job import Job
 from feedline.image._recipe import Decoding, Recipe, Size, Step
 from feedline.spec import TensorSpec
-from feedline.transform import Transform
+from feedline.transform import ColumnTransform, Transform
 
 _DECODED_AT_ONCE = 64
 
@@ -64,7 +64,7 @@ class Pictures(Column):
         return Job(self.inputs, self.origins, self.recipe, self.keys, channels, context)
 
     def _run(self, context: TaskContext, shape: tuple[int, int, int] | None) -> Any:
-        return context.deferred(lambda: " + ".join(self.recipe.names), lambda: self._job(context).run(shape))
+        return context.timed(" + ".join(self.recipe.names), lambda: self._job(context).run(shape))
 
     def values_and_noted_sizes(self, context: TaskContext) -> tuple[list[Any], Indices]:
         job = self._job(context)
@@ -100,7 +100,9 @@ class Pictures(Column):
         return TensorSpec(self.recipe.shape(height, width, channels), self.recipe.dtype)
 
 
-class ImageTransform(Transform):
+class ImageTransform(ColumnTransform):
+    is_random, _defers = False, True
+
     def __init__(self, name: str, arguments: str) -> None:
         self._name, self._arguments = name, arguments
 

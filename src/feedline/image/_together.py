@@ -26,6 +26,8 @@ def _names(given: _Names) -> tuple[Hashable, ...]:
 
 
 class _Together(ImageTransform):
+    _defers = False
+
     def __init__(
         self, transforms: Sequence[Any], images: _Names, masks: _Names, boxes: Hashable, box_fields: _Names
     ) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import multiprocessing
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,12 +11,12 @@ import torch
 import torch.utils.data
 
 from feedline import _checks
-from feedline import _ops as ops
+from feedline._compile.pipeline import Destination, Pipeline, Prefetch
+from feedline._devices.with_torch import device_of, target_on
 from feedline._ops.node import Node
 from feedline._readers.memory import from_sequence
 from feedline._runtime.session import Session
 from feedline.dataset import Dataset
-from feedline.torch._delivery import deliver
 from feedline.torch._fetcher import Fetcher
 from feedline.torch._nodes import IterableBatches, Load, SampledIndices
 from feedline.torch._sampling import Sampling
@@ -69,7 +68,7 @@ class DataLoader(Generic[T_co]):
         if prefetch_factor == 0:
             raise ValueError("prefetch_factor must be at least 1")
         self.seed = _checks.integer("seed", seed) if seed is not None else generator.initial_seed() if generator else 0
-        self.device = None if device is None else torch.empty(0, device=device).device  # fails if it is absent
+        self.device = None if device is None else device_of(device)
         self._shuffle = bool(shuffle)
         self._iterable = isinstance(dataset, torch.utils.data.IterableDataset)
         self._sampling: Sampling | None = None
@@ -104,7 +103,7 @@ class DataLoader(Generic[T_co]):
         order = (len(self.dataset), self._own_batch_size()) if own_order else None
         key = (_rank(), order, self.num_workers, self.collate_fn, self.worker_init_fn, self.pin_memory, self.device)
         if self._built is None or self._built[0] != key:
-            self._built = key, Dataset._of(self._plan(), self._session)
+            self._built = key, Dataset._of(self._pipeline(), self._session)
         return self._built[1]
 
     def _own_batch_size(self) -> int | None:
@@ -126,29 +125,29 @@ class DataLoader(Generic[T_co]):
             indices = indices.batch(size, self.drop_last, collate=list)
         return Load(indices._node, fetcher, self.seed)
 
-    def _plan(self) -> Node:
+    def _pipeline(self) -> Pipeline:
         workers = self.num_workers
         fetcher = Fetcher(
             self.dataset, self.collate_fn, self.batch_sampler is not None, self.worker_init_fn, workers > 0
         )
-        node = self._batches(fetcher)
+        pipeline = Pipeline(self._batches(fetcher))
         if workers:
-            node = ops.Prefetch(
-                node,
+            prefetch = Prefetch(
                 buffer_size=(self.prefetch_factor - 1) * workers,
                 workers=workers,
                 executor="processes",
                 timeout=self.timeout or None,
                 persistent=self.persistent_workers,
                 fork=_start_method(self.multiprocessing_context) == "fork",
-                sequence_in_consumer=True,  # a sampler may use the global generators, as the training loop does
+                has_lanes=False,  # a sampler may use the global generators, as the training loop does
             )
+            pipeline = pipeline.setting(prefetch)
         pin = self.pin_memory and torch.accelerator.is_available()
         if self.pin_memory and not pin:
             warnings.warn("pin_memory=True has no effect, because there is no accelerator", stacklevel=4)
         if pin or self.device:
-            node = ops.chain_maps(node, [functools.partial(deliver, pin=pin, device=self.device)], None, None)
-        return node
+            pipeline = pipeline.setting(Destination("torch", self.device, target_on(self.device, False, pin)))
+        return pipeline
 
     def __iter__(self) -> Iterator[Any]:
         chain, world = self._chain, _rank()[1]

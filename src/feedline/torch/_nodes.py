@@ -6,7 +6,6 @@ import dataclasses
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,30 +15,37 @@ from feedline._columns.chunk import Chunk, SeedContext, origins_of, record_keys
 from feedline._columns.columns import Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import fold
-from feedline._ops.node import Binder, Node
-from feedline._ops.stage import OneToOne
-from feedline._ops.stream import Cursor, Item, Run
+from feedline._ops.node import (
+    Binding,
+    Node,
+    Run,
+    Stream,
+)
+from feedline._ops.stage import Stage
+from feedline._ops.stream import Cursor, Item
+from feedline._ops.traits import Traits
 from feedline.errors import StateError
 from feedline.torch._fetcher import Fetcher
 from feedline.torch._sampling import Sampling
 from feedline.torch._seeding import privately, reseed_from, seed_globals
 
 
-@dataclass(frozen=True, eq=False)
-class Load(OneToOne):
+class Load(Stage):
     """From indices to the collated batch."""
 
     name = "load"
-    runs_singly = True
     fetcher: Fetcher
     seed: int
     epoch_key: int = 0
 
-    def bind(self, binder: Binder) -> Node:
-        epoch_key = fold(self.seed, binder.setting.epoch)
-        return dataclasses.replace(self, upstream=self.upstream.bind(binder), epoch_key=epoch_key)
+    def bind(self, binding: Binding) -> Node:
+        epoch_key = fold(self.seed, binding.epoch)
+        return self.over(self.bound_input(binding), epoch_key=epoch_key)
 
-    def order_entry(self) -> dict[str, Any]:
+    def derive_traits(self) -> Traits:
+        return self.above._replace(runs_singly=True)
+
+    def order_entry(self, inputs: list[Any]) -> dict[str, Any]:
         return {"op": self.name, "seed": self.seed}
 
     def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
@@ -54,9 +60,8 @@ class Load(OneToOne):
         return chunk.holding(Objects(batches))
 
 
-@dataclass(frozen=True, eq=False)
-class Replayed(Node):
-    """A stream that resumes by replaying. A mark holds the count, a checksum of all so far, and 1 on the last."""
+class Replayed(Stream):
+    """A stream that resumes by replaying. A cursor holds the count, a checksum of all so far, and 1 on the last."""
 
     seed: int
     rank: int
@@ -67,9 +72,9 @@ class Replayed(Node):
         """Each value, with a number that must be the same in a replay."""
         raise NotImplementedError
 
-    def bind(self, binder: Binder) -> Node:
-        binder.sources.append(self)
-        return dataclasses.replace(self, epoch=binder.setting.epoch)
+    def bind(self, binding: Binding) -> Node:
+        binding.number_for(self)
+        return dataclasses.replace(self, epoch=binding.epoch)
 
     def _name_record(self, record: int) -> str:
         return f"batch {record}"
@@ -80,13 +85,8 @@ class Replayed(Node):
     def parameters(self) -> dict[str, Any]:
         return {**self.batching, "seed": self.seed, "rank": self.rank}
 
-    @cached_property
-    def stream_cause(self) -> str | None:
-        return self.name
-
-    @property
-    def stream_width(self) -> int:
-        return 3
+    def derive_traits(self) -> Traits:
+        return Traits(stream_cause=self.name, cursor_width=3)
 
     def ends_at(self, cursor: Sequence[int]) -> bool | None:
         return bool(cursor[2])
@@ -122,7 +122,6 @@ def _with_last(values: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
     yield from ((value, True) for value in held)
 
 
-@dataclass(frozen=True, eq=False)
 class SampledIndices(Replayed):
     name = "sampler"
     sampling: Sampling
@@ -131,7 +130,6 @@ class SampledIndices(Replayed):
         return self.sampling.indices(self.seed, self.rank, self.epoch)
 
 
-@dataclass(frozen=True, eq=False)
 class IterableBatches(Replayed):
     """Each worker iterates its own copy of the data set, and their batches take turns."""
 
@@ -151,7 +149,7 @@ class IterableBatches(Replayed):
             reseed_from(self.fetcher.states_after_init, self.epoch)
         return self._in_sequence()
 
-    def serve(self, argument: None) -> list[Any]:
+    def serve(self) -> list[Any]:
         """The worker's next batch, if it has one."""
         return list(itertools.islice(self._batches, 1))
 
@@ -160,9 +158,9 @@ class IterableBatches(Replayed):
         if not workers:
             yield from ((batch, 0) for batch in privately(self._in_sequence, fold(self.seed, self.epoch)))
             return
-        pending = deque((worker, run.call(self, None, worker)) for worker in [*range(workers)] * self.depth)
+        pending = deque((worker, run.call(self, worker)) for worker in [*range(workers)] * self.depth)
         while pending:
             worker, future = pending.popleft()
             for batch in run.result(future):
-                pending.append((worker, run.call(self, None, worker)))
+                pending.append((worker, run.call(self, worker)))
                 yield batch, 0

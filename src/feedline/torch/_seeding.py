@@ -33,7 +33,7 @@ def reseed_from(states: tuple[Any, Any, Any], epoch: int) -> None:
     _restore(states)
     random.seed(fold(random.getrandbits(64), epoch))
     np.random.seed(fold(np.random.randint(2**31), epoch) % 2**32)
-    torch.default_generator.manual_seed(fold(int(torch.randint(2**62, ())), epoch) % 2**63)
+    torch.default_generator.manual_seed(fold(int(torch.randint(2**62, (), device="cpu")), epoch) % 2**63)
 
 
 def privately(make: Callable[[], Iterable[Any]], key: int) -> Iterator[Any]:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
-from feedline._columns.chunk import Chunk
+from feedline._columns.chunk import NO_CURSORS, Chunk
 from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices
@@ -27,7 +27,7 @@ VERSION = 1
 _MAGIC = b"feedline cache\n\0"
 _HEADER = struct.Struct("<16sI44x")
 _TRAILER = struct.Struct("<QQQ")  # where the table starts, where the JSON starts, and the CRC-32 of both
-_OFFSET, _LAYOUT, _KEY, _ORIGIN, _MARKS = 0, 1, 2, 3, 5  # columns of the table
+_OFFSET, _LAYOUT, _KEY, _ORIGIN, _CURSORS = 0, 1, 2, 3, 5  # columns of the table
 _ABSENT = -1
 _LOCK_POLL_SECONDS = 0.05
 
@@ -119,8 +119,8 @@ class FileStore:
         else:
             places = zip(positions.tolist(), rows[:, _OFFSET].tolist(), rows[:, _LAYOUT].tolist(), strict=True)
             data = Objects([self._decode(contents, *place) for place in places], borrowed=True)
-        marks = rows[:, _MARKS:] if rows.shape[1] > _MARKS else None
-        return Chunk(data, rows[:, _KEY].astype(np.uint64), rows[:, _ORIGIN:_MARKS], marks)
+        cursors = rows[:, _CURSORS:] if rows.shape[1] > _CURSORS else NO_CURSORS
+        return Chunk(data, rows[:, _KEY].astype(np.uint64), rows[:, _ORIGIN:_CURSORS], cursors)
 
     def _decode(self, contents: _Contents, record: int, offset: int, layout: int) -> Any:
         try:
@@ -167,8 +167,10 @@ class _Writer:
         places = [
             self._append(value, int(position)) for value, position in zip(chunk.data.items, positions, strict=True)
         ]
-        marks = [] if chunk.marks is None else [chunk.marks]
-        self._tables.append((positions, np.column_stack([places, chunk.keys.astype(np.int64), chunk.origins, *marks])))
+        cursors = [chunk.cursors] if len(chunk.cursors) else []
+        self._tables.append(
+            (positions, np.column_stack([places, chunk.keys.astype(np.int64), chunk.origins, *cursors]))
+        )
 
     def _append(self, value: Any, position: int) -> tuple[int, int]:
         encoder = Encoder()
@@ -186,7 +188,7 @@ class _Writer:
         return self._end - encoder.size, layout
 
     def finish(self, length: int) -> None:
-        table = np.full((length, self._tables[0][1].shape[1] if self._tables else _MARKS), _ABSENT, "<i8")
+        table = np.full((length, self._tables[0][1].shape[1] if self._tables else _CURSORS), _ABSENT, "<i8")
         for positions, rows in self._tables:
             table[positions] = rows
         layouts = [json.loads(layout) for layout in self._layouts]

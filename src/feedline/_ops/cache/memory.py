@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline._columns.chunk import Chunk
+from feedline._columns.chunk import NO_CURSORS, Chunk
 from feedline._columns.columns import Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices
@@ -38,8 +38,8 @@ class MemoryStore:
 
     def add(self, positions: Indices, chunk: Chunk) -> None:
         assert isinstance(chunk.data, Objects)
-        marks = [[]] * len(chunk) if chunk.marks is None else chunk.marks.tolist()
-        rows = zip(chunk.data.items, chunk.keys.tolist(), chunk.origins.tolist(), marks, strict=True)
+        cursors = chunk.cursors.tolist() or [[]] * len(chunk)
+        rows = zip(chunk.data.items, chunk.keys.tolist(), chunk.origins.tolist(), cursors, strict=True)
         self._rows.update(zip(positions.tolist(), rows, strict=True))
 
     def finish(self, length: int) -> None:
@@ -49,6 +49,8 @@ class MemoryStore:
         return np.fromiter(map(self._rows.__contains__, positions.tolist()), bool, len(positions))
 
     def read(self, positions: Indices) -> Chunk:
-        values, keys, origins, marks = zip(*map(self._rows.__getitem__, positions.tolist()), strict=True)
+        values, keys, origins, cursors = zip(*map(self._rows.__getitem__, positions.tolist()), strict=True)
         data = Objects(list(values), borrowed=True)
-        return Chunk(data, np.array(keys, np.uint64), np.array(origins), np.array(marks) if marks[0] else None)
+        return Chunk(
+            data, np.array(keys, np.uint64), np.array(origins), np.array(cursors) if cursors[0] else NO_CURSORS
+        )

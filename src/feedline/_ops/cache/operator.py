@@ -1,13 +1,12 @@
 """`cache`: keeps upstream results by record."""
 
-import dataclasses
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from feedline._columns.batched import as_batch
 from feedline._columns.chunk import Chunk, Request, SeedContext, scatter_chunks
 from feedline._columns.columns import Objects
 from feedline._columns.context import TaskContext
@@ -15,28 +14,35 @@ from feedline._columns.digest import digest
 from feedline._columns.keys import Indices, Keys
 from feedline._ops.cache.file import FileStore
 from feedline._ops.cache.memory import MemoryStore
-from feedline._ops.map import as_batch
-from feedline._ops.node import Binder, Node, Unary, require_finite
-from feedline._ops.stream import Cursor, Failure, Item, Run, split_cursor
+from feedline._ops.node import (
+    Binding,
+    Indexed,
+    Node,
+    Run,
+    Stream,
+    Unary,
+    require_finite,
+)
+from feedline._ops.stage import fetch
+from feedline._ops.stream import Cursor, Failure, Item, split_cursor
+from feedline._ops.traits import Traits
 
 _ROWS_PER_READ = 64
 
 
-def cache_node(upstream: Node, path: str | None, version: str | int | None) -> Node:
+def cache(upstream: Node, path: str | None, version: str | int | None) -> Node:
     require_finite(upstream, "cache")
-    for node in upstream.walk():
-        if node.varies:
-            raise ValueError(
-                f"cache cannot follow {node.label()}, which differs from epoch to epoch and would be frozen; "
-                "put cache before it"
-            )
-        if path is not None and node.name == "shard":
-            raise ValueError("a cache file is shared by all ranks, so it cannot follow shard; put cache before shard")
-    return Cache(upstream, MemoryStore() if path is None else FileStore(path), version)
+    if cause := upstream.traits.varies_by:
+        raise ValueError(
+            f"cache cannot follow {cause}, which differs from epoch to epoch and would be frozen; put cache before it"
+        )
+    if path is not None and upstream.traits.shards:
+        raise ValueError("a cache file is shared by all ranks, so it cannot follow shard; put cache before shard")
+    store = MemoryStore() if path is None else FileStore(path)
+    return (_IndexedCache if upstream.traits.indexed else _StreamCache)(upstream, store, version)
 
 
-@dataclass(frozen=True, eq=False)
-class Cache(Unary):
+class _Cache(Unary):
     """Stores keys without their seed context, and sources counted from its own first, so any chain can use its rows."""
 
     name = "cache"
@@ -44,20 +50,23 @@ class Cache(Unary):
     version: str | int | None
     first_source: int = 0
 
-    def bind(self, binder: Binder) -> Node:
-        first_source = len(binder.sources)
-        upstream = self.upstream.bind(binder)
+    def bind(self, binding: Binding) -> Node:
+        first_source = len(binding.sources)
+        upstream = self.bound_input(binding)
         if isinstance(self.store, MemoryStore):
-            self.store.keep_only([node.parameters() for node in upstream.walk() if node.name == "shard"])
-        return dataclasses.replace(self, upstream=upstream, first_source=first_source)
+            self.store.keep_only(list(upstream.traits.shards))
+        return self.over(upstream, first_source=first_source)
+
+    def derive_traits(self) -> Traits:
+        return self.above.widened(1)
 
     def label(self) -> str:
         if isinstance(self.store, MemoryStore):
             return "cache()"
         return f"cache({self.store.path!r}, version={self.version!r})"
 
-    def order_entry(self) -> dict[str, Any] | None:
-        return None if self.indexed else {"op": self.name}
+    def order_entry(self, inputs: list[Any]) -> dict[str, Any] | None:
+        return None if self.traits.indexed else {"op": self.name}
 
     def content_entry(self) -> Any:
         return self.version
@@ -72,23 +81,27 @@ class Cache(Unary):
 
     def _stored(self, chunk: Chunk, context: TaskContext) -> Chunk:
         values = Objects(chunk.data.values(context), borrowed=True)
-        return Chunk(values, chunk.keys, chunk.origins[:, :2] - self._origin, chunk.marks)
+        return Chunk(values, chunk.keys, chunk.origins[:, :2] - self._origin, chunk.cursors)
 
     def _served(self, chunk: Chunk, seeds: Keys | int, parts: Indices, context: TaskContext) -> Chunk:
         data = chunk.data
-        if self.batch_levels:
+        if self.traits.batch_depth:
             data = Objects([as_batch(batch, context) for batch in data.values(context)])
         origins = np.column_stack([chunk.origins + self._origin, parts])
-        return Chunk(data, chunk.keys + np.asarray(seeds, np.uint64), origins, chunk.marks)
+        return Chunk(data, chunk.keys + np.asarray(seeds, np.uint64), origins, chunk.cursors)
 
     def prepare(self, run: Run) -> None:
         if isinstance(self.store, FileStore) and self.store.forget_if_overwritten():
             run.replan()
-        if self.store.load(self._identity):
-            return
-        self.upstream.prepare(run)
+        if not self.store.load(self._identity):
+            self.upstream.prepare(run)
+
+
+class _IndexedCache(_Cache, Indexed):
+    def prepare(self, run: Run) -> None:
+        super().prepare(run)
         # In memory, rows are kept as they are read; but what a worker process kept would serve it alone.
-        if self.indexed and (run.remote or isinstance(self.store, FileStore)):
+        if (run.remote or isinstance(self.store, FileStore)) and not self.store.load(self._identity):
             self._fill(run)
             run.replan()
 
@@ -98,12 +111,12 @@ class Cache(Unary):
                 return
             for item in run.stream(self.upstream, SeedContext(), None):
                 if isinstance(item, Chunk):
-                    writer.add(item.cursors[:, 0], self._stored(dataclasses.replace(item, marks=None), run.context))
+                    writer.add(item.cursors[:, 0], self._stored(Chunk(item.data, item.keys, item.origins), run.context))
                 elif item.fatal:
                     raise item.error
                 elif not run.skips_errors:
                     return  # the epoch will meet the same error, at the batch that it belongs to
-            writer.finish(self.extent.length)
+            writer.finish(self.traits.extent.length)
 
     def fetch(self, request: Request, context: TaskContext) -> Chunk:
         held = self.store.holds(request.positions)
@@ -111,7 +124,7 @@ class Cache(Unary):
         if not held.all():
             rows = np.flatnonzero(~held)
             bare = SeedContext().request(request.positions[rows], request.log)
-            fresh = self._stored(self.upstream.fetch(bare, context), context)
+            fresh = self._stored(fetch(self.upstream, bare, context), context)
             if isinstance(self.store, MemoryStore):
                 self.store.add(bare.positions, fresh)
             pieces.append((fresh, rows))
@@ -122,10 +135,8 @@ class Cache(Unary):
         request.log.origins.append(chunk.origins)
         return chunk
 
-    @property
-    def stream_width(self) -> int:
-        return self.upstream.cursor_width + 1
 
+class _StreamCache(_Cache, Stream):
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         above, (row,) = split_cursor(cursor, 0)
         items = self._read(row) if self.store.load(self._identity) else self._pass_through(run, above, row)

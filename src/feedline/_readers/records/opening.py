@@ -10,6 +10,7 @@ from typing import IO
 import numpy as np
 
 from feedline._columns.keys import Indices
+from feedline._compile.pipeline import Pipeline
 from feedline._readers.listing import Listing, PathsLike, for_each_file
 from feedline._readers.records.format import Format, MalformedError
 from feedline._readers.records.indexed import IndexedRecords, RecordFile
@@ -45,7 +46,7 @@ def read_records(paths: PathsLike, format: Format, storage_options: StorageOptio
     except MalformedError as error:
         raise DataError(f"{found[0].path}: {error}", path=found[0].path) from None
     if any(one.known.notes["compression"] for one in files):
-        return Dataset._of(Parse(RecordStream(format, tuple(files)), format))
+        return Dataset._of(Pipeline(Parse(RecordStream(format, tuple(files)), format)))
     return Dataset(IndexedRecords(format, files))
 
 

@@ -2,8 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +14,16 @@ from feedline._columns.context import TaskContext
 from feedline._columns.digest import digest
 from feedline._columns.joining import scatter, starts_of
 from feedline._columns.keys import Indices
-from feedline._ops.node import Binder, Node, Probe
-from feedline._ops.stage import OneToOne
-from feedline._ops.stream import Cursor, Item, Run
+from feedline._ops.node import (
+    Binding,
+    Node,
+    Probe,
+    Run,
+    Stream,
+)
+from feedline._ops.stage import Stage
+from feedline._ops.stream import Cursor, Item
+from feedline._ops.traits import Traits
 from feedline._readers.records.format import Block, Format, Records, place
 from feedline._readers.records.indexed import RecordFile
 from feedline._storage.compression import decompressed
@@ -37,16 +42,15 @@ class _Raw(NamedTuple):
     problem: str | None
 
 
-@dataclass(frozen=True, eq=False)
-class RecordStream(Node):
+class RecordStream(Stream):
     name = "records"
+    in_own_lane = True
     format: Format
     files: tuple[RecordFile, ...]
     number: int = 0
 
-    def bind(self, binder: Binder) -> Node:
-        binder.sources.append(self)
-        return dataclasses.replace(self, number=len(binder.sources) - 1)
+    def bind(self, binding: Binding) -> Node:
+        return dataclasses.replace(self, number=binding.number_for(self))
 
     def _name_record(self, record: int) -> str:
         return f"record {record % (1 << _RECORD_BITS)} of {self._path_of(record)}"
@@ -65,13 +69,8 @@ class RecordStream(Node):
         stamps = [one.original.stamp for one in self.files]
         return digest([stamps, repr((self.format.options(), self.format.schema())), *self.format.parameters().items()])
 
-    @cached_property
-    def stream_cause(self) -> str | None:
-        return f"{self.format.name} of a compressed file"
-
-    @property
-    def stream_width(self) -> int:
-        return 2
+    def derive_traits(self) -> Traits:
+        return Traits(stream_cause=f"{self.format.name} of a compressed file", cursor_width=2)
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         first_file, skipped = cursor or (0, 0)
@@ -105,8 +104,7 @@ class RecordStream(Node):
         ]
 
 
-@dataclass(frozen=True, eq=False)
-class Parse(OneToOne):
+class Parse(Stage):
     name = "parse"
     format: Format
 

@@ -14,7 +14,7 @@ from feedline._compile.program import Plan
 from feedline._runtime.processes import message
 
 # A code is one byte: a slot whose file holds a task, or one of these with a file attached.
-PLAN, SETTING = 254, 255
+PLAN, BINDING = 254, 255
 _PARENT_POLL_SECONDS = 0.2
 
 identity = (0, 0)  # in a worker: its number, and how many there are
@@ -38,7 +38,7 @@ class _Worker:
             # Loading waits for a task, so that a failure to load has somewhere to be reported.
             if self._plan is None:
                 self._body = self._body or message.map_in(self._files[PLAN])
-                self._plan = Plan(self._body, message.map_in(self._files[SETTING]))
+                self._plan = Plan(self._body, message.map_in(self._files[BINDING]))
                 self.context.sources = self._plan.sources
             message.write(file, (message.read(file, self.context.pool).run(self._plan, self.context), None))
         except BaseException as error:

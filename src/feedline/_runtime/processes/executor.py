@@ -44,10 +44,10 @@ class ProcessExecutor(Executor):
         assert program.prefetch is not None
         self.depth = 2 * workers
         self._program, self._prefetch, self._idle = program, program.prefetch, idle
-        self._setting: Payload | None = Payload(plan.setting)
-        self._pool = idle.take(workers, program.chain, program.body if self._prefetch.fork else None)
-        if self._prefetch.persistent is False or self._pool.chain is not program.chain:
-            self._pool.chain = program.chain
+        self._binding: Payload | None = Payload(plan.binding)
+        self._pool = idle.take(workers, program.untaken, program.body if self._prefetch.fork else None)
+        if self._prefetch.persistent is False or self._pool.chain is not program.untaken:
+            self._pool.chain = program.untaken
             self.replan()
 
     def replan(self) -> None:
@@ -66,17 +66,17 @@ class ProcessExecutor(Executor):
         return self._pool.plan
 
     def submit(self, task: Task, worker: int | None = None) -> Future[Any]:
-        if (setting := self._setting) is None:
+        if (binding := self._binding) is None:
             raise Stopped
         workers = self._pool.workers
         chosen = min(workers, key=lambda one: one.load) if worker is None else workers[worker]
         future: Future[Any] = Future()
-        chosen.put(Ticket(task, future, self._shipped_plan(), setting, self.context.pool))
+        chosen.put(Ticket(task, future, self._shipped_plan(), binding, self.context.pool))
         return future
 
     def close(self, finished: bool, wait: bool) -> None:
         super().close(finished, wait)
-        self._setting = None
+        self._binding = None
         healthy = all(worker.process.poll() is None for worker in self._pool.workers)
         if healthy and (self._prefetch.persistent or (finished and not self._prefetch.fork)):
             self._idle.leave(self._pool)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from feedline._memory import Pool
 from feedline._runtime.executor import join
 from feedline._runtime.processes import message
-from feedline._runtime.processes.child import PLAN, SETTING
+from feedline._runtime.processes.child import BINDING, PLAN
 from feedline._runtime.processes.launch import launch
 from feedline._runtime.tasks import Task
 
@@ -37,7 +37,7 @@ class Ticket(NamedTuple):
     task: Task
     future: Future[Any]
     plan: Payload | None  # None for a worker that has inherited it
-    setting: Payload
+    binding: Payload
     pool: Pool
 
 
@@ -104,7 +104,7 @@ class Worker:
         return True
 
     def _send(self, slot: int, ticket: Ticket) -> None:
-        for kind, payload in ((PLAN, ticket.plan), (SETTING, ticket.setting)):
+        for kind, payload in ((PLAN, ticket.plan), (BINDING, ticket.binding)):
             if payload and self._sent.get(kind) is not payload:
                 socket.send_fds(self._sockets[0], [bytes([kind])], [payload.file.fileno()])
                 self._sent[kind] = payload

@@ -1,8 +1,15 @@
 """How much goes into one task, and how many tasks are in flight. Neither has any effect on the data."""
 
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any
+
 from feedline._budget import TASK_BYTES
 from feedline._columns.chunk import Chunk
-from feedline._runtime.tasks import Outcome
+from feedline._ops.stream import Failure
+from feedline._runtime.executor import Executor
+from feedline._runtime.tasks import Outcome, Work
 
 _MOST_ELEMENTS = 4096
 _RECOVERY = 1.05  # of the size at which a task went over its budget, with each task that does not
@@ -38,3 +45,31 @@ class Pacer:
         by_bytes = TASK_BYTES / max(element_bytes, outcome.spent / outcome.inputs)
         self.size = max(1, int(min(2 * outcome.inputs, by_time, by_bytes, self._safe)))
         self.depth = min(tasks, max(_LEAST_DEPTH, int(_IN_FLIGHT_BYTES / (self.size * element_bytes))))
+
+
+class Window:
+    """The tasks in flight, in order. A `patient` one has inputs that may be slow, and lets finished work go first."""
+
+    def __init__(self, executor: Executor, tasks: Iterator[Work | Failure], pacer: Pacer, patient: bool) -> None:
+        self._executor, self._tasks, self._pacer, self.patient = executor, tasks, pacer, patient
+        self.pending: deque[tuple[Work | Failure, Future[Any]]] = deque()
+        self._elements = 0
+
+    def fill(self) -> None:
+        while not self.pending or self._pacer.has_room(len(self.pending), self._elements):
+            if (task := next(self._tasks, None)) is None:
+                return
+            self.pending.append((task, Future() if isinstance(task, Failure) else self._executor.submit(task)))
+            self._elements += 0 if isinstance(task, Failure) else len(task.inputs)
+            first, future = self.pending[0]
+            if self.patient and (isinstance(first, Failure) or future.done()):
+                return
+
+    def pop(self) -> tuple[Work | Failure, Future[Any]]:
+        task, future = self.pending.popleft()
+        self._elements -= 0 if isinstance(task, Failure) else len(task.inputs)
+        return task, future
+
+    def cancel(self) -> None:
+        for _, future in self.pending:
+            future.cancel()

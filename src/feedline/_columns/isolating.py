@@ -1,0 +1,33 @@
+"""Finds the rows that a failure belongs to."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from feedline._storage.faults import is_machine_fault
+
+T = TypeVar("T")
+NO_ROW = slice(0, 0)
+
+
+def all_or_each(count: int, attempt: Callable[[slice], T]) -> Iterator[tuple[slice, T | Exception]]:
+    """Tries all rows at once and, if that fails, each by itself; gives the rows with their result or their error.
+
+    A fault of the machine ends it. An error that does not happen again comes last, for `NO_ROW`.
+    """
+    if not isinstance(whole := _outcome(attempt, slice(0, count)), Exception) or count == 1 or is_machine_fault(whole):
+        yield slice(0, count), whole
+        return
+    repeated = False
+    for row in range(count):
+        yield (rows := slice(row, row + 1)), (outcome := _outcome(attempt, rows))
+        if isinstance(outcome, Exception) and (repeated := True) and is_machine_fault(outcome):
+            return
+    if not repeated:
+        yield NO_ROW, whole
+
+
+def _outcome(attempt: Callable[[slice], T], rows: slice) -> T | Exception:
+    try:
+        return attempt(rows)
+    except Exception as error:
+        return error

@@ -1,0 +1,57 @@
+"""A lane: a thread that runs sequential work ahead of whoever reads it. Any number can run at once."""
+
+import threading
+import weakref
+from collections.abc import Callable, Generator, Iterator
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from feedline._columns.context import Stopped
+from feedline._runtime.executor import let_end
+from feedline._storage.waiting import waiting
+
+T = TypeVar("T")
+
+
+class Lane(Iterator[T]):
+    """Only `SimpleQueue` is safe to touch from a finalizer, so one of them carries permits to go on."""
+
+    def __init__(self, source: Generator[T, None, None], capacity: int, check: Callable[[], None]) -> None:
+        self._ready: SimpleQueue[T | BaseException] = SimpleQueue()
+        self._permits: SimpleQueue[object] = SimpleQueue()
+        owner = weakref.ref(self, self._permits.put)  # Ctrl-C can cut a finalizer short, but not this call
+        arguments = source, capacity, check, self._ready, self._permits, owner
+        self._thread = threading.Thread(target=_produce, args=arguments, name="feedline-lane", daemon=True)
+
+    def __next__(self) -> T:
+        if self._thread.ident is None:
+            self._thread.start()
+        if isinstance(item := self._ready.get(), BaseException):
+            raise item
+        self._permits.put(True)
+        return item
+
+    def close(self, wait: bool = True) -> None:
+        self._permits.put(False)
+        self._ready.put(Stopped())
+        let_end([self._thread], wait)
+
+
+def _produce(
+    source: Generator[Any, None, None],
+    capacity: int,
+    check: Callable[[], None],
+    ready: SimpleQueue[Any],
+    permits: SimpleQueue[Any],
+    *kept: Any,
+) -> None:
+    waiting.check = check
+    try:
+        for _ in range(capacity):
+            ready.put(next(source))
+        while permits.get() is True:
+            ready.put(next(source))
+    except BaseException as error:
+        ready.put(error)
+    finally:
+        source.close()
