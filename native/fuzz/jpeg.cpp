@@ -13,9 +13,8 @@ std::optional<std::string> transformed(std::string_view file, SeekIndex* index, 
   constexpr int64_t kSide = 6;
   const uint64_t keys[] = {seed, seed + 1, seed + 2, seed + 3};
   Job job;
-  job.program.steps = {{Step::kRandomResizedCrop, {kSide, kSide}, {0.01, 1, 0.2, 5}}, {Step::kRandomFlip, {}, {0.5}}};
-  job.program.steps.push_back({Step::kRandAugment, {}, {31, 20, 3}});
-  job.program.steps.push_back({Step::kColorJitter, {}, {0, 2, 0, 2, 0, 2, -0.5, 0.5}});
+  job.program.steps = {RandomResizedCrop{{kSide, kSide}, {0.01, 1}, {0.2, 5}}, RandomFlip{0.5}, RandAugment{3, 20, 31},
+                       ColorJitter{{0, 2}, {0, 2}, {0, 2}, {-0.5, 0.5}}};
   job.program.decoded_channels = seed % 4 ? 3 : 1;
   job.program.exact = seed % 3 == 0;
   job.program.max_pixels = 1 << 18;
@@ -24,7 +23,7 @@ std::optional<std::string> transformed(std::string_view file, SeekIndex* index, 
   job.keys = keys;
   job.seek_index = index;
   job.pictures.resize(1);
-  if (Hand(job).work()) return {};
+  if (ImageWorker(job).work()) return {};
   const uint8_t* pixels = job.pictures[0].memory.reserve(0);
   return std::string(pixels, pixels + kSide * kSide * job.program.decoded_channels);
 }

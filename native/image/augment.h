@@ -8,6 +8,11 @@
 
 namespace feedline {
 
-std::vector<std::variant<Recolor, Warp>> draw_effects(const Step& step, Size size, Random& random);
+using Effects = std::vector<std::variant<Recolor, Warp>>;
+
+Effects draw_effects(const ColorJitter& step, Size size, Random& random);
+Effects draw_effects(const RandomAffine& step, Size size, Random& random);
+Effects draw_effects(const TrivialAugment& step, Size size, Random& random);
+Effects draw_effects(const RandAugment& step, Size size, Random& random);
 
 }  // namespace feedline

@@ -11,12 +11,11 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "image/boxes.h"
 #include "image/cntk_color.h"
 #include "image/erase.h"
 #include "image/job.h"
+#include "image/step_bindings.h"
 
 namespace feedline {
 namespace {
@@ -24,7 +23,6 @@ namespace {
 template <size_t kDimensions>
 using Pixels = nb::ndarray<const uint8_t, nb::ndim<kDimensions>, nb::c_contig, nb::device::cpu>;
 using Keys = nb::ndarray<const uint64_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
-using StepTuple = std::tuple<Step::Kind, int64_t, int64_t, std::vector<double>, Interpolation, Fill>;
 using StopTuple = std::optional<std::tuple<size_t, Problem::Kind, std::string>>;
 
 // The picture in the last three dimensions.
@@ -97,21 +95,17 @@ struct BoundJob : Job {
   }
 };
 
-Step step_of(const StepTuple& given) {
-  const auto& [kind, height, width, arguments, interpolation, fill] = given;
-  Step step{kind, {width, height}, {}, interpolation, fill};
-  require(arguments.size() <= step.arguments.size(), "a step has too many arguments");
-  std::copy(arguments.begin(), arguments.end(), step.arguments.begin());
-  return step;
-}
+// A `Step` of _recipe.py keeps its converted form.
+Step step_of(nb::handle given) { return nb::cast<const BoundStep&>(given.attr("native")).step; }
 
-std::vector<Step> steps_of(const std::vector<StepTuple>& given) {
+std::vector<Step> steps_of(const std::vector<nb::object>& given) {
   std::vector<Step> steps;
-  std::transform(given.begin(), given.end(), std::back_inserter(steps), step_of);
+  steps.reserve(given.size());
+  for (const nb::object& step : given) steps.push_back(step_of(step));
   return steps;
 }
 
-void construct(BoundJob* memory, const std::vector<StepTuple>& steps, int decoded_channels, bool exif, bool exact,
+void construct(BoundJob* memory, const std::vector<nb::object>& steps, int decoded_channels, bool exif, bool exact,
                bool floats, bool masks, int64_t max_pixels, int64_t max_file_bytes, bool avx2) {
   require(!avx2 || avx2_kernels(), "this CPU lacks AVX2");
   const Kernels* kernels = avx2 ? avx2_kernels() : &kPortableKernels;
@@ -129,7 +123,7 @@ void set_normalization(BoundJob& job, std::vector<float> scale, std::vector<floa
       scale, shift, {items.begin(), items.end()}, static_cast<int>(item_bytes), planar, planar && reversed};
 }
 
-StopTuple as_tuple(const std::optional<Hand::Stop>& stop) {
+StopTuple as_tuple(const std::optional<ImageWorker::Stop>& stop) {
   if (!stop) return {};
   return {{stop->row, stop->problem.kind, stop->problem.message}};
 }
@@ -146,45 +140,25 @@ void bind_images(nb::module_& module) {
 #endif
   module.attr("HAS_AVX2") = avx2_kernels() != nullptr;
 
-  nb::enum_<Step::Kind>(module, "Step")
-      .value("RESIZE", Step::kResize)
-      .value("RESIZE_SHORTER", Step::kResizeShorter)
-      .value("CENTER_CROP", Step::kCenterCrop)
-      .value("RANDOM_CROP", Step::kRandomCrop)
-      .value("RANDOM_RESIZED_CROP", Step::kRandomResizedCrop)
-      .value("RANDOM_FLIP", Step::kRandomFlip)
-      .value("CNTK_CROP", Step::kCntkCrop)
-      .value("CNTK_SCALE", Step::kCntkScale)
-      .value("LETTERBOX", Step::kLetterbox)
-      .value("GRAYSCALE", Step::kGrayscale)
-      .value("COLOR_JITTER", Step::kColorJitter)
-      .value("RANDOM_AFFINE", Step::kRandomAffine)
-      .value("TRIVIAL_AUGMENT", Step::kTrivialAugment)
-      .value("RAND_AUGMENT", Step::kRandAugment)
-      .value("RANDOM_ERASING", Step::kRandomErasing)
-      .value("ERASE_NORMALIZED", Step::kEraseNormalized)
-      .value("NOTE_SIZE", Step::kNoteSize);
+  bind_steps(module);
 
-  nb::enum_<Interpolation>(module, "Interpolation")
-      .value("BILINEAR", Interpolation::kBilinear)
-      .value("NEAREST", Interpolation::kNearest)
-      .value("BICUBIC", Interpolation::kBicubic);
-
-  module.def("erase", [](const StepTuple& step, uint64_t key, Vector<uint8_t> picture, std::array<int64_t, 3> shape,
-                         bool planar) {
-    const size_t items = shape[0] * shape[1] * shape[2];
-    require(items && (picture.size() == 2 * items || picture.size() == 4 * items), "the sizes differ");
-    ReleasedIfLarge released(picture.size());
-    erase(step_of(step), key,
-          {picture.data(),
-           {shape[1], shape[0]},
-           static_cast<int>(shape[2]),
-           static_cast<int>(picture.size() / items),
-           planar});
-  });
+  module.def("erase",
+             [](nb::handle given, uint64_t key, Vector<uint8_t> picture, std::array<int64_t, 3> shape, bool planar) {
+               const Step step = step_of(given);
+               require(std::holds_alternative<RandomErasing>(step), "the step does not erase");
+               const size_t items = shape[0] * shape[1] * shape[2];
+               require(items && (picture.size() == 2 * items || picture.size() == 4 * items), "the sizes differ");
+               ReleasedIfLarge released(picture.size());
+               erase(std::get<RandomErasing>(step), key,
+                     {picture.data(),
+                      {shape[1], shape[0]},
+                      static_cast<int>(shape[2]),
+                      static_cast<int>(picture.size() / items),
+                      planar});
+             });
 
   module.def("move_boxes",
-             [](const std::vector<StepTuple>& steps, Vector<const uint64_t> keys, int64_t height, int64_t width,
+             [](const std::vector<nb::object>& steps, Vector<const uint64_t> keys, int64_t height, int64_t width,
                 nb::ndarray<double, nb::shape<-1, 4>, nb::c_contig, nb::device::cpu> boxes) {
                require(keys.size() == steps.size(), "the keys do not fit");
                move_boxes(plan_of({width, height}, 1, steps_of(steps), keys.data(), true).operations, boxes.data(),
@@ -237,14 +211,14 @@ void bind_images(nb::module_& module) {
 #endif
   });
 
-  nb::class_<Hand>(module, "ImageHand")
+  nb::class_<ImageWorker>(module, "ImageWorker")
       .def(nb::init<BoundJob&>(), nb::keep_alive<1, 2>())
       .def(
-          "work", [](Hand& hand) { return as_tuple(hand.work()); }, nb::call_guard<Released>())
-      .def("work_on", [](Hand& hand, size_t row, const Pixels<3>& picture) {
+          "work", [](ImageWorker& worker) { return as_tuple(worker.work()); }, nb::call_guard<Released>())
+      .def("work_on", [](ImageWorker& worker, size_t row, const Pixels<3>& picture) {
         const View view = view_of(picture);
         Released released;
-        return as_tuple(hand.work_on(row, view));
+        return as_tuple(worker.work_on(row, view));
       });
 }
 

@@ -24,12 +24,13 @@ Item item_of(float value) {
 }
 
 template <typename Item>
-void fill(const Step& step, const Region& box, Random& random, const Raster& picture) {
-  const bool noise = step.arguments[5];
+void fill(const RandomErasing& step, const Region& box, Random& random, const Raster& picture) {
+  const bool noise = !step.fill;
+  const Fill colour = step.fill.value_or(Fill{});
   const int64_t width = picture.size.width, step_x = picture.planar ? 1 : picture.channels;
   for (int channel = 0; channel < picture.channels; ++channel) {
     Item* first = reinterpret_cast<Item*>(picture.data) + channel * (picture.planar ? width * picture.size.height : 1);
-    const Item plain = item_of<Item>(step.fill[channel % step.fill.size()]);
+    const Item plain = item_of<Item>(colour[channel % colour.size()]);
     for (int64_t y = box.y.begin; y < box.y.end; ++y) {
       for (int64_t x = box.x.begin; x < box.x.end; ++x) {
         first[(y * width + x) * step_x] =
@@ -41,15 +42,14 @@ void fill(const Step& step, const Region& box, Random& random, const Raster& pic
 
 }  // namespace
 
-void erase(const Step& step, uint64_t key, const Raster& picture) {
+void erase(const RandomErasing& step, uint64_t key, const Raster& picture) {
   constexpr int kTries = 10;
   Random random(key);
   const auto [width, height] = picture.size;
-  const auto& given = step.arguments;
-  if (random.uniform() >= given[0]) return;
+  if (random.uniform() >= step.probability) return;
   for (int attempt = 0; attempt < kTries; ++attempt) {
-    const double area = random.uniform(given[1], given[2]) * width * height;
-    const double ratio = std::exp(random.uniform(std::log(given[3]), std::log(given[4])));
+    const double area = step.area.draw(random) * width * height;
+    const double ratio = step.ratio.draw_log_uniform(random);
     const double rows = std::rint(std::sqrt(area * ratio)), columns = std::rint(std::sqrt(area / ratio));
     if (!(rows < height && columns < width)) continue;
     const Size size{static_cast<int64_t>(columns), static_cast<int64_t>(rows)};

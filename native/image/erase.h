@@ -13,6 +13,6 @@ struct Raster {
   bool planar;
 };
 
-void erase(const Step& step, uint64_t key, const Raster& picture);
+void erase(const RandomErasing& step, uint64_t key, const Raster& picture);
 
 }  // namespace feedline

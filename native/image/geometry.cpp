@@ -38,46 +38,47 @@ class Planner {
   }
 
   void apply(const Step& step, uint64_t key) {
-    Random random(key);
-    interpolation_ = masks_ ? Interpolation::kNearest : step.interpolation;
-    switch (step.kind) {
-      case Step::kCntkCrop:
-        return cntk_crop(step, random, key);
-      case Step::kCntkScale:
-        return cntk_scale(step);
-      case Step::kResize:
-        return resize(step.size);
-      case Step::kResizeShorter:
-        return resize_shorter(rounded(step.arguments[0]), rounded(step.arguments[1]));
-      case Step::kCenterCrop:
-        return center_crop(step.size);
-      case Step::kRandomCrop:
-        return random_crop(step, random);
-      case Step::kRandomResizedCrop:
-        random_area_crop(step, random);
-        return resize(step.size);
-      case Step::kRandomFlip:
-        if (random.uniform() < step.arguments[0]) window().x.flip();
-        return;
-      case Step::kLetterbox:
-        return letterbox(step);
-      case Step::kRandomErasing:
-        return add_effect(Erasure{&step, key});
-      case Step::kEraseNormalized:
-        return plan_.of_normalized.push_back({&step, key});
-      case Step::kNoteSize:
-        plan_.noted = window().size();
-        return;
-      default:
-        for (const auto& effect : draw_effects(step, window().size(), random)) {
-          std::visit([&](const auto& one) { add_effect(one); }, effect);
-        }
-    }
+    std::visit([&](const auto& kind) { add(kind, key); }, step);
   }
 
   Plan finish() { return std::move(plan_); }
 
  private:
+  void add(const Resize& step, uint64_t) { resize(step.size, step.interpolation); }
+  void add(const ResizeShorter& step, uint64_t) {
+    resize(with_shorter_side(step.shorter, step.longest), step.interpolation);
+  }
+  void add(const Letterbox& step, uint64_t) { letterbox(step); }
+  void add(const CenterCrop& step, uint64_t) { center_crop(step.size); }
+  void add(const RandomCrop& step, uint64_t key) { random_crop(step, Random(key)); }
+  void add(const CntkCrop& step, uint64_t key) { cntk_crop(step, Random(key), key); }
+  void add(const CntkScale& step, uint64_t) { cntk_scale(step); }
+  void add(const Grayscale& step, uint64_t) { add_effect(Recolor{Recolor::kGray, static_cast<double>(step.channels)}); }
+  void add(const NoteSize&, uint64_t) { plan_.noted = window().size(); }
+
+  void add(const RandomResizedCrop& step, uint64_t key) {
+    random_area_crop(step, Random(key));
+    resize(step.size, step.interpolation);
+  }
+
+  void add(const RandomFlip& step, uint64_t key) {
+    if (Random(key).uniform() < step.probability) window().x.flip();
+  }
+
+  void add(const RandomErasing& step, uint64_t key) {
+    if (step.after_normalize) return plan_.of_normalized.push_back({&step, key});
+    add_effect(Erasure{&step, key});
+  }
+
+  // Every other kind needs a `draw_effects`.
+  template <typename Augment>
+  void add(const Augment& step, uint64_t key) {
+    Random random(key);
+    for (const auto& effect : draw_effects(step, window().size(), random)) {
+      std::visit([&](const auto& one) { add_effect(one); }, effect);
+    }
+  }
+
   Pass& pass() { return std::get<Pass>(plan_.operations.back()); }
   Window& window() { return pass().last(); }
   void begin_pass(Size size) { plan_.operations.push_back(Pass{Window(size)}); }
@@ -94,11 +95,12 @@ class Planner {
     begin_pass(size);
   }
 
-  void letterbox(const Step& step) {
+  void letterbox(const Letterbox& step) {
     const Size whole = window().size(), frame = step.size;
     const double scale =
         std::min(static_cast<double>(frame.width) / whole.width, static_cast<double>(frame.height) / whole.height);
-    resize({std::max<int64_t>(1, rounded(whole.width * scale)), std::max<int64_t>(1, rounded(whole.height * scale))});
+    resize({std::max<int64_t>(1, rounded(whole.width * scale)), std::max<int64_t>(1, rounded(whole.height * scale))},
+           step.interpolation);
     const bool coloured = !masks_ && step.fill != Fill{};  // and a pass has one colour for all of its padding
     if (coloured && window().padded()) begin_pass(window().size());
     center_crop(frame);
@@ -112,19 +114,19 @@ class Planner {
     window().y.crop(top, size.height);
   }
 
-  void resize(Size size) {
-    if (!(size == window().size())) resample(size);
+  void resize(Size size, Interpolation interpolation) {
+    if (!(size == window().size())) resample(size, masks_ ? Interpolation::kNearest : interpolation);
   }
 
-  void resample(Size size) {
+  void resample(Size size, Interpolation interpolation) {
     const Size current = window().size();
     if (pass().after || window().padded()) begin_pass(current);
-    pass().interpolation = interpolation_;
+    pass().interpolation = interpolation;
     pass().scaled = size;
     pass().after = Window(size);
   }
 
-  void resize_shorter(int64_t shorter, int64_t longest) {
+  Size with_shorter_side(int64_t shorter, int64_t longest) {
     const auto [width, height] = window().size();
     int64_t longer = static_cast<int64_t>(
         std::min(static_cast<double>(shorter) * std::max(width, height) / std::min(width, height), 1e15));
@@ -132,7 +134,7 @@ class Planner {
       shorter = std::max<int64_t>(1, longest * shorter / longer);
       longer = longest;
     }
-    resize(width <= height ? Size{shorter, longer} : Size{longer, shorter});
+    return width <= height ? Size{shorter, longer} : Size{longer, shorter};
   }
 
   void center_crop(Size size) {
@@ -140,15 +142,13 @@ class Planner {
     crop(start(window().x.size - size.width), start(window().y.size - size.height), size);
   }
 
-  void random_crop(const Step& step, Random& random) {
-    const int64_t left = rounded(step.arguments[0]), top = rounded(step.arguments[1]);
-    const Size padded{window().x.size + left + rounded(step.arguments[2]),
-                      window().y.size + top + rounded(step.arguments[3])};
+  void random_crop(const RandomCrop& step, Random random) {
+    const Size padded{window().x.size + step.left + step.right, window().y.size + step.top + step.bottom};
     if (padded.width < step.size.width || padded.height < step.size.height) {
       throw Problem{Problem::kUnfit, "random_crop cannot cut " + step.size.text() + " (width x height) out of " +
                                          padded.text() + "; resize the picture first, or add padding"};
     }
-    crop_anywhere(padded, step.size, random, left, top);
+    crop_anywhere(padded, step.size, random, step.left, step.top);
   }
 
   void crop_anywhere(Size room, Size size, Random& random, int64_t left_padding = 0, int64_t top_padding = 0) {
@@ -157,13 +157,11 @@ class Planner {
     crop(left - left_padding, top - top_padding, size);
   }
 
-  void random_area_crop(const Step& step, Random& random) {
-    const double least_area = step.arguments[0], most_area = step.arguments[1];
-    const double least_ratio = step.arguments[2], most_ratio = step.arguments[3];
+  void random_area_crop(const RandomResizedCrop& step, Random random) {
     const Size whole = window().size();
     for (int attempt = 0; attempt < kTries; ++attempt) {
-      const double area = random.uniform(least_area, most_area) * whole.width * whole.height;
-      const double ratio = std::exp(random.uniform(std::log(least_ratio), std::log(most_ratio)));
+      const double area = step.area.draw(random) * whole.width * whole.height;
+      const double ratio = step.ratio.draw_log_uniform(random);
       const Size box{rounded(std::sqrt(area * ratio)), rounded(std::sqrt(area / ratio))};
       if (box.width > 0 && box.width <= whole.width && box.height > 0 && box.height <= whole.height) {
         return crop_anywhere(whole, box, random);
@@ -171,20 +169,19 @@ class Planner {
     }
     Size box = whole;
     const double ratio = static_cast<double>(whole.width) / whole.height;
-    if (ratio < least_ratio) box.height = std::max<int64_t>(1, rounded(whole.width / least_ratio));
-    if (ratio > most_ratio) box.width = std::max<int64_t>(1, rounded(whole.height * most_ratio));
+    if (ratio < step.ratio.low) box.height = std::max<int64_t>(1, rounded(whole.width / step.ratio.low));
+    if (ratio > step.ratio.high) box.width = std::max<int64_t>(1, rounded(whole.height * step.ratio.high));
     crop((whole.width - box.width) / 2, (whole.height - box.height) / 2, box);
   }
 
-  Size cntk_box(const Step& step, Random& random) {
+  Size cntk_box(const CntkCrop& step, Random& random) {
     const Size whole = window().size();
-    if (step.size.width) return {std::min(step.size.width, whole.width), std::min(step.size.height, whole.height)};
-    const auto draw = [&](int first) { return random.uniform(step.arguments[first], step.arguments[first + 1]); };
+    if (step.size) return {std::min(step.size->width, whole.width), std::min(step.size->height, whole.height)};
     for (int attempt = 0; attempt < kTries; ++attempt) {
       Size box = whole;
-      if (step.arguments[1]) box.width = box.height = half_up(std::min(whole.width, whole.height) * draw(0));
-      if (step.arguments[3]) box.width = box.height = half_up(std::sqrt(whole.width * whole.height * draw(2)));
-      if (const double aspect = draw(4); aspect != 1) {
+      if (step.side) box.width = box.height = half_up(std::min(whole.width, whole.height) * step.side->draw(random));
+      if (step.area) box.width = box.height = half_up(std::sqrt(whole.width * whole.height * step.area->draw(random)));
+      if (const double aspect = step.ratio.draw(random); aspect != 1) {
         const double area = static_cast<double>(box.width) * box.height;
         box = {rounded(std::floor(std::sqrt(area * aspect))), rounded(std::floor(std::sqrt(area / aspect)))};
         if (random.below(2)) std::swap(box.width, box.height);
@@ -195,9 +192,9 @@ class Planner {
     return whole;
   }
 
-  void cntk_crop(const Step& step, Random& random, uint64_t view) {
+  void cntk_crop(const CntkCrop& step, Random random, uint64_t view) {
     constexpr uint64_t kCentreView = 4, kViewsPerSide = 5;
-    const auto placement = static_cast<Placement>(step.arguments[6]);
+    const Placement placement = step.placement;
     const Size whole = window().size(), box = cntk_box(step, random);
     const int64_t right = whole.width - box.width, bottom = whole.height - box.height;
     const uint64_t corner = placement == Placement::kTenViews ? view % kViewsPerSide : kCentreView;
@@ -214,8 +211,8 @@ class Planner {
     }
   }
 
-  void cntk_scale(const Step& step) {
-    const auto fit = static_cast<Fit>(step.arguments[1]);
+  void cntk_scale(const CntkScale& step) {
+    const Fit fit = step.fit;
     const Size whole = window().size(), target = step.size;
     if (whole == target) return;
     Size scaled = target;
@@ -226,15 +223,13 @@ class Planner {
     } else if (fit != Fit::kFill) {
       scaled.width = half_up(static_cast<double>(whole.width) * target.height / whole.height);
     }
-    resample(scaled);
-    pass().interpolation = static_cast<Interpolation>(step.arguments[0]);
-    pass().pad_value = step.arguments[2];
+    resample(scaled, step.interpolation);
+    pass().pad_value = step.pad_value;
     crop((scaled.width - target.width) / 2, (scaled.height - target.height) / 2, target);
   }
 
   Plan plan_;
   const bool masks_;
-  Interpolation interpolation_{};  // of the current step
 };
 
 }  // namespace

@@ -46,7 +46,7 @@ struct Pass {
 };
 
 struct Erasure {
-  const Step* step;
+  const RandomErasing* step;
   uint64_t key;
 };
 

@@ -10,7 +10,7 @@ namespace feedline {
 
 constexpr int64_t kSmallPicture = 8192;  // in bytes: worth fetching whole while the one before it is worked on
 
-std::optional<Hand::Stop> Hand::work() {
+std::optional<ImageWorker::Stop> ImageWorker::work() {
   for (size_t row; (row = job_.next++) < job_.inputs.size();) {
     if (const auto* next = row + 1 < job_.inputs.size() ? std::get_if<View>(&job_.inputs[row + 1]) : nullptr) {
       if (const int64_t bytes = next->size.height * next->stride; bytes <= kSmallPicture) prefetch(next->data, bytes);
@@ -20,7 +20,7 @@ std::optional<Hand::Stop> Hand::work() {
   return {};
 }
 
-std::optional<Hand::Stop> Hand::work_on(size_t row, const Input& input) {
+std::optional<ImageWorker::Stop> ImageWorker::work_on(size_t row, const Input& input) {
   try {
     if (const auto* view = std::get_if<View>(&input)) {
       MemorySource source(*view);
@@ -38,7 +38,7 @@ std::optional<Hand::Stop> Hand::work_on(size_t row, const Input& input) {
   return {};
 }
 
-void Hand::decode([[maybe_unused]] size_t row, [[maybe_unused]] std::string_view bytes) {
+void ImageWorker::decode([[maybe_unused]] size_t row, [[maybe_unused]] std::string_view bytes) {
 #ifdef FEEDLINE_HAS_JPEG
   if (looks_like_jpeg(bytes)) {
     const Program& program = job_.program;
@@ -52,12 +52,12 @@ void Hand::decode([[maybe_unused]] size_t row, [[maybe_unused]] std::string_view
   throw Problem{Problem::kNotNative, {}};
 }
 
-void Hand::check_pixels(Size size, Problem::Kind kind, const char* subject) const {
+void ImageWorker::check_pixels(Size size, Problem::Kind kind, const char* subject) const {
   if (size.width <= job_.program.max_pixels / size.height) return;
   throw Problem{kind, subject + size.text() + " pixels, over the limit of " + std::to_string(job_.program.max_pixels)};
 }
 
-void Hand::transform(size_t row, PixelSource& source, Size size, int channels, int orientation) {
+void ImageWorker::transform(size_t row, PixelSource& source, Size size, int channels, int orientation) {
   const Program& program = job_.program;
   const Plan plan = plan_of(size, orientation, program.steps, job_.keys + row * program.steps.size(), program.masks);
   for (const Operation& operation : plan.operations) {
@@ -65,9 +65,7 @@ void Hand::transform(size_t row, PixelSource& source, Size size, int channels, i
       check_pixels(pass->last().size(), Problem::kUnfit, "the result would have ");
   }
   for (const Step& step : program.steps) {
-    const bool on_colour = step.kind == Step::kGrayscale || step.kind == Step::kColorJitter ||
-                           step.kind == Step::kTrivialAugment || step.kind == Step::kRandAugment;
-    if (on_colour && !program.masks && channels != 1 && channels != 3) {
+    if (changes_colour(step) && !program.masks && channels != 1 && channels != 3) {
       throw Problem{Problem::kUnfit, "a change of colour needs 1 channel or 3, not " + std::to_string(channels)};
     }
   }
@@ -89,7 +87,7 @@ void Hand::transform(size_t row, PixelSource& source, Size size, int channels, i
 }
 
 // `input` has no data before the first operation, which reads `source`.
-View Hand::carry_out(const Operation& operation, const View& input, PixelSource& source) {
+View ImageWorker::carry_out(const Operation& operation, const View& input, PixelSource& source) {
   const auto* pass = std::get_if<Pass>(&operation);
   const auto* colours = std::get_if<Recolor>(&operation);
   if (pass && input.data && pass->shows_all_of(input.size)) return input;
@@ -111,7 +109,7 @@ View Hand::carry_out(const Operation& operation, const View& input, PixelSource&
   return {out, size, channels, size.width * channels};
 }
 
-uint8_t* Hand::result_memory(size_t row, Size size, int channels) {
+uint8_t* ImageWorker::result_memory(size_t row, Size size, int channels) {
   const size_t bytes = size.width * size.height * channels * job_.program.item_bytes();
   if (job_.batch) {
     if (size == job_.batch_size && channels == job_.batch_channels) return job_.batch + row * bytes;

@@ -48,14 +48,14 @@ struct Job {
 };
 
 // One thread's part in a job.
-class Hand {
+class ImageWorker {
  public:
   struct Stop {
     size_t row;
     Problem problem;
   };
 
-  explicit Hand(Job& job) : job_(job), renderer_(*job.program.kernels, job.program.floats) {}
+  explicit ImageWorker(Job& job) : job_(job), renderer_(*job.program.kernels, job.program.floats) {}
 
   // Takes pictures until none is left or one has a problem.
   std::optional<Stop> work();

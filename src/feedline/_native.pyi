@@ -1,9 +1,11 @@
 import enum
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from feedline.image import _recipe
 
 VERSION: str
 HAS_JPEG: bool
@@ -75,35 +77,74 @@ class CtfIndex:
     def feed(self, text: NDArray[np.uint8], offset: int, /) -> None: ...
     def finish(self) -> tuple[NDArray[np.int64], ...]: ...
 
-class Step(enum.Enum):
-    RESIZE = 0
-    RESIZE_SHORTER = 1
-    CENTER_CROP = 2
-    RANDOM_CROP = 3
-    RANDOM_RESIZED_CROP = 4
-    RANDOM_FLIP = 5
-    CNTK_CROP = 6
-    CNTK_SCALE = 7
-    LETTERBOX = 8
-    GRAYSCALE = 9
-    COLOR_JITTER = 10
-    RANDOM_AFFINE = 11
-    TRIVIAL_AUGMENT = 12
-    RAND_AUGMENT = 13
-    RANDOM_ERASING = 14
-    ERASE_NORMALIZED = 15
-    NOTE_SIZE = 16
-
 class Interpolation(enum.Enum):
     BILINEAR = 0
+    OPENCV_NEAREST = 1
+    OPENCV_LINEAR = 2
+    OPENCV_CUBIC = 3
+    OPENCV_LANCZOS = 4
     NEAREST = 5
     BICUBIC = 6
 
-_Step = tuple[Step, int, int, Sequence[float], Interpolation, Sequence[float]]
+class Placement(enum.Enum):
+    CENTER = 0
+    ANYWHERE = 1
+    TEN_VIEWS = 2
 
-def erase(step: _Step, key: int, picture: _Bytes, shape: Sequence[int], planar: bool, /) -> None: ...
+class Fit(enum.Enum):
+    FILL = 0
+    CROP = 1
+    PAD = 2
+
+class Step: ...
+
+_Size = tuple[int, int]  # height, width
+_Range = tuple[float, float]  # low, high
+_Point = tuple[float, float]  # x, y
+_Fill = Sequence[float]
+
+class _Steps(Protocol):  # native/image/step.h gives the meaning of the parameters
+    def resize(self, *, size: _Size, interpolation: Interpolation) -> Step: ...
+    def resize_shorter(self, *, shorter: int, longest: int, interpolation: Interpolation) -> Step: ...
+    def letterbox(self, *, size: _Size, interpolation: Interpolation, fill: _Fill) -> Step: ...
+    def center_crop(self, *, size: _Size) -> Step: ...
+    def random_crop(self, *, size: _Size, left: int, top: int, right: int, bottom: int) -> Step: ...
+    def random_resized_crop(
+        self, *, size: _Size, area: _Range, ratio: _Range, interpolation: Interpolation
+    ) -> Step: ...
+    def random_flip(self, *, probability: float) -> Step: ...
+    def cntk_crop(
+        self, *, size: _Size | None, side: _Range | None, area: _Range | None, ratio: _Range, placement: Placement
+    ) -> Step: ...
+    def cntk_scale(self, *, size: _Size, interpolation: Interpolation, fit: Fit, pad_value: int) -> Step: ...
+    def grayscale(self, *, channels: int) -> Step: ...
+    def color_jitter(self, *, brightness: _Range, contrast: _Range, saturation: _Range, hue: _Range) -> Step: ...
+    def random_affine(
+        self,
+        *,
+        degrees: _Range,
+        translate: _Point,
+        scale: _Range,
+        shear_x: _Range,
+        shear_y: _Range,
+        center: _Point | None,
+        interpolation: Interpolation,
+        fill: _Fill,
+    ) -> Step: ...
+    def trivial_augment(self, *, levels: int, interpolation: Interpolation, fill: _Fill) -> Step: ...
+    def rand_augment(
+        self, *, operations: int, magnitude: int, levels: int, interpolation: Interpolation, fill: _Fill
+    ) -> Step: ...
+    def random_erasing(
+        self, *, probability: float, area: _Range, ratio: _Range, fill: _Fill | None, after_normalize: bool
+    ) -> Step: ...
+    def note_size(self) -> Step: ...
+
+steps: _Steps  # a submodule
+
+def erase(step: _recipe.Step, key: int, picture: _Bytes, shape: Sequence[int], planar: bool, /) -> None: ...
 def move_boxes(
-    steps: Sequence[_Step], keys: NDArray[np.uint64], height: int, width: int, boxes: NDArray[np.float64], /
+    steps: Sequence[_recipe.Step], keys: NDArray[np.uint64], height: int, width: int, boxes: NDArray[np.float64], /
 ) -> None: ...
 
 class Problem(enum.Enum):
@@ -119,7 +160,7 @@ class SeekIndex:
 class ImageJob:
     def __init__(
         self,
-        steps: Sequence[_Step],
+        steps: Sequence[_recipe.Step],
         decoded_channels: int,
         exif: bool,
         exact: bool,
@@ -144,7 +185,7 @@ class ImageJob:
     def noted_size(self, row: int, /) -> tuple[int, int]: ...
     def take(self, row: int, /) -> tuple[NDArray[np.uint8], int, int, int]: ...
 
-class ImageHand:
+class ImageWorker:
     def __init__(self, job: ImageJob, /) -> None: ...
     def work(self) -> tuple[int, Problem, str] | None: ...
     def work_on(self, row: int, picture: NDArray[np.uint8], /) -> tuple[int, Problem, str] | None: ...

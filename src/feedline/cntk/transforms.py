@@ -7,20 +7,25 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from feedline import _checks, _native
+from feedline import _checks
+from feedline._native import Fit, Interpolation, Placement, steps
 from feedline._readers.listing import PathLike
 from feedline._storage.files import absolute, read_whole
 from feedline.cntk._image_stream import Color, Crop, Mean, Scale
 from feedline.cntk._streams import SetupError
 from feedline.errors import DataError
-from feedline.image._recipe import MAX_PIXELS, Step
+from feedline.image._recipe import MAX_PIXELS, step_of
 
 __all__ = ["color", "crop", "mean", "scale"]
 
-# The numbers are those of the enumerations in native/image/geometry.h.
-_PLACEMENTS = {"center": 0, "randomside": 1, "randomarea": 1, "multiview10": 2}
-_INTERPOLATIONS = {"nearest": 1, "linear": 2, "cubic": 3, "lanczos": 4}
-_FITS = {"fill": 0, "crop": 1, "pad": 2}
+_PLACEMENTS = {
+    "center": Placement.CENTER,
+    "randomside": Placement.ANYWHERE,
+    "randomarea": Placement.ANYWHERE,
+    "multiview10": Placement.TEN_VIEWS,
+}
+_INTERPOLATIONS = {name: Interpolation[f"OPENCV_{name.upper()}"] for name in ("nearest", "linear", "cubic", "lanczos")}
+_FITS = {fit.name.lower(): fit for fit in Fit}
 
 
 def _word(name: str, value: Any, choices: Sequence[str]) -> str:
@@ -34,11 +39,11 @@ def _pair(name: str, value: Any) -> tuple[Any, Any]:
     return items[0], items[-1]
 
 
-def _ratios(name: str, value: Any, jitter: bool, most: float | None) -> tuple[float, float]:
+def _ratios(name: str, value: Any, jitter: bool, most: float | None) -> tuple[float, float] | None:
     low, high = (_checks.number(name, item, least=0, most=most) for item in _pair(name, value))
     if low > high or (high and not low):
         raise SetupError(f"{name} must have 0 < low <= high, or be 0 for unset, not {value!r}")
-    return low, high if jitter else low
+    return (low, high if jitter else low) if low else None
 
 
 def crop(
@@ -62,11 +67,12 @@ def crop(
     if bool(width) != bool(height):
         raise SetupError(f"crop_size needs a width and a height above 0, or 0 for unset, not {crop_size!r}")
     sides, areas = _ratios("side_ratio", side_ratio, jitter, 1), _ratios("area_ratio", area_ratio, jitter, 1)
-    if sides[0] and areas[0]:
+    if sides and areas:
         raise SetupError("give side_ratio or area_ratio, not both")
-    aspects = _ratios("aspect_ratio", aspect_ratio, jitter, None)
-    arguments = (*sides, *areas, *(aspects if aspects[0] else (1, 1)), _PLACEMENTS[kind])
-    return Crop(Step(_native.Step.CNTK_CROP, height, width, arguments), views=10 if kind == "multiview10" else 1)
+    aspects = _ratios("aspect_ratio", aspect_ratio, jitter, None) or (1, 1)
+    size = (height, width) if width else None
+    step = step_of(steps.cntk_crop, size=size, side=sides, area=areas, ratio=aspects, placement=_PLACEMENTS[kind])
+    return Crop(step, views=10 if kind == "multiview10" else 1)
 
 
 def scale(
@@ -86,12 +92,10 @@ def scale(
         raise SetupError(f"{width}x{height} is over the limit of {MAX_PIXELS} pixels")
     if _checks.integer("channels", channels) not in (1, 3):
         raise SetupError(f"channels must be 3 for colour or 1 for grey, not {channels}")
-    arguments = (
-        _INTERPOLATIONS[_word("interpolations", interpolations, list(_INTERPOLATIONS))],
-        _FITS[_word("scale_mode", scale_mode, list(_FITS))],
-        _checks.integer("pad_value", pad_value, least=-1, most=255),
-    )
-    return Scale(Step(_native.Step.CNTK_SCALE, *size, arguments), channels)
+    how = _INTERPOLATIONS[_word("interpolations", interpolations, list(_INTERPOLATIONS))]
+    fit = _FITS[_word("scale_mode", scale_mode, list(_FITS))]
+    pad_value = _checks.integer("pad_value", pad_value, least=-1, most=255)
+    return Scale(step_of(steps.cntk_scale, size=size, interpolation=how, fit=fit, pad_value=pad_value), channels)
 
 
 def mean(filename: PathLike) -> Mean:

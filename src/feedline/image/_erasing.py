@@ -1,6 +1,7 @@
 """Random erasing, which alone may follow `normalize`."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,27 +10,32 @@ from feedline import _checks, _memory, _native
 from feedline._columns.columns import ArrayRows, Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
+from feedline._native import steps
 from feedline.image._arguments import fill_of, positive_span, span
 from feedline.image._normalize import is_planar
 from feedline.image._pictures import Pictures
-from feedline.image._recipe import Step
+from feedline.image._recipe import Step, step_of
 from feedline.image._steps import StepTransform
 from feedline.transform import Transform
 
 
 class _Erasing(StepTransform):
+    @cached_property
+    def _step_after_normalize(self) -> Step:
+        return Step(self._step.kind, {**self._step.parameters, "after_normalize": True})
+
     def _check_after(self, earlier: Transform) -> None:
         pass
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         if isinstance(column, Pictures) and column.recipe.normalization:
-            return column.with_step(self._step._replace(kind=_native.Step.ERASE_NORMALIZED), self._name, keys)
+            return column.with_step(self._step_after_normalize, self._name, keys)
         if not isinstance(column, Pictures) and not (isinstance(column, ArrayRows) and column.array.dtype == np.uint8):
             column = Objects(values := column.values(context))
             if all(getattr(value, "dtype", None) in (np.float32, np.float16) and value.ndim == 3 for value in values):
                 return Objects([self._erased(*row, context) for row in zip(values, keys.tolist(), strict=True)])
-        if not all(0 <= value <= 255 for value in self._step.fill):
-            raise ValueError(f"random_erasing cannot write {self._step.fill} into uint8; put it after normalize")
+        if (fill := self._step.parameters["fill"]) and not all(0 <= value <= 255 for value in fill):
+            raise ValueError(f"random_erasing cannot write {fill} into uint8; put it after normalize")
         return super()._apply(column, keys, origins, context)
 
     def _erased(self, picture: Any, key: int, context: TaskContext) -> Any:
@@ -55,7 +61,7 @@ def random_erasing(
         positive_span("ratio", ratio),
     )
     noise = isinstance(value, str) and bool(_checks.choice("value", value, ["random"]))
-    fill = fill_of(0 if noise else value, "value", -6e4, 6e4)
-    step = Step(_native.Step.RANDOM_ERASING, 0, 0, (chance, *areas, *ratios, noise), fill=fill)
+    fill = None if noise else fill_of(value, "value", -6e4, 6e4)
+    step = step_of(steps.random_erasing, probability=chance, area=areas, ratio=ratios, fill=fill, after_normalize=False)
     arguments = f"p={chance}, scale={areas}, ratio={ratios}" + ", value='random'" * noise
     return _Erasing("random_erasing", arguments, step, is_random=True)

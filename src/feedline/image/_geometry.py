@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline import _checks, _native
+from feedline import _checks
+from feedline._native import steps
 from feedline.image._arguments import around, fill_of, integers, interpolation_of, pair, positive_span, size_of, span
-from feedline.image._recipe import MAX_PIXELS, Step
+from feedline.image._recipe import MAX_PIXELS, step_of
 from feedline.image._steps import StepTransform
 from feedline.transform import Transform
 
@@ -21,23 +22,25 @@ def resize(size: int | Sequence[int], interpolation: str = "bilinear", *, max_si
     if np.size(size) == 2:
         if max_size is not None:
             raise ValueError("max_size goes with a size of one number, the shorter side")
-        return StepTransform("resize", f"{(height, width)}", Step(_native.Step.RESIZE, height, width, (), how))
+        step = step_of(steps.resize, size=(height, width), interpolation=how)
+        return StepTransform("resize", f"{(height, width)}", step)
     longest = 0 if max_size is None else _checks.integer("max_size", max_size, least=height, most=MAX_PIXELS)
     arguments = f"{height}, max_size={longest}" if longest else f"{height}"
-    return StepTransform("resize", arguments, Step(_native.Step.RESIZE_SHORTER, 0, 0, (height, longest), how))
+    step = step_of(steps.resize_shorter, shorter=height, longest=longest, interpolation=how)
+    return StepTransform("resize", arguments, step)
 
 
 def letterbox(
     size: int | Sequence[int], interpolation: str = "bilinear", *, fill: int | Sequence[int] = 0
 ) -> Transform:
     """As large as fits (height, width) with its proportions kept, in the middle of a frame of `fill`."""
-    step = Step(_native.Step.LETTERBOX, *size_of(size), (), interpolation_of(interpolation), fill_of(fill))
-    return StepTransform("letterbox", f"{size_of(size)}", step)
+    sides, how, colour = size_of(size), interpolation_of(interpolation), fill_of(fill)
+    return StepTransform("letterbox", f"{sides}", step_of(steps.letterbox, size=sides, interpolation=how, fill=colour))
 
 
 def center_crop(size: int | Sequence[int]) -> Transform:
     """The middle (height, width), or square. A smaller picture is padded with black."""
-    return StepTransform("center_crop", f"{size_of(size)}", Step(_native.Step.CENTER_CROP, *size_of(size)))
+    return StepTransform("center_crop", f"{size_of(size)}", step_of(steps.center_crop, size=size_of(size)))
 
 
 def random_crop(size: int | Sequence[int], padding: int | Sequence[int] = 0) -> Transform:
@@ -45,8 +48,8 @@ def random_crop(size: int | Sequence[int], padding: int | Sequence[int] = 0) -> 
 
     Black `padding` is added first: one number, (left and right, top and bottom) or (left, top, right, bottom).
     """
-    sides = tuple((integers("padding", padding, (1, 2, 4), least=0) * 4)[:4])
-    step = Step(_native.Step.RANDOM_CROP, *size_of(size), sides)
+    left, top, right, bottom = sides = tuple((integers("padding", padding, (1, 2, 4), least=0) * 4)[:4])
+    step = step_of(steps.random_crop, size=size_of(size), left=left, top=top, right=right, bottom=bottom)
     return StepTransform("random_crop", f"{size_of(size)}, padding={sides}", step, is_random=True)
 
 
@@ -60,15 +63,16 @@ def random_resized_crop(
     areas, ratios = span("scale", scale), positive_span("ratio", ratio)
     if not areas[1]:
         raise ValueError(f"scale must reach above 0, not {scale!r}")
-    step = Step(_native.Step.RANDOM_RESIZED_CROP, *size_of(size), (*areas, *ratios), interpolation_of(interpolation))
-    arguments = f"{size_of(size)}, scale={areas}, ratio=({ratios[0]:g}, {ratios[1]:g})"
+    sides, how = size_of(size), interpolation_of(interpolation)
+    step = step_of(steps.random_resized_crop, size=sides, area=areas, ratio=ratios, interpolation=how)
+    arguments = f"{sides}, scale={areas}, ratio=({ratios[0]:g}, {ratios[1]:g})"
     return StepTransform("random_resized_crop", arguments, step, is_random=True)
 
 
 def random_flip(p: float = 0.5) -> Transform:
     """Mirrors left and right with probability `p`."""
     chance = _checks.number("p", p, least=0, most=1)
-    return StepTransform("random_flip", f"p={chance}", Step(_native.Step.RANDOM_FLIP, 0, 0, (chance,)), is_random=True)
+    return StepTransform("random_flip", f"p={chance}", step_of(steps.random_flip, probability=chance), is_random=True)
 
 
 def random_affine(
@@ -84,14 +88,18 @@ def random_affine(
 
     `degrees` and `shear` are ranges, or one number for either way. Four numbers for `shear` give x and then y.
     """
-    angles = around("degrees", degrees, 0, -1e6, 1e6)
-    shifts = (0, 0) if translate is None else pair("translate", translate, 0, 1)
-    scales = (1, 1) if scale is None else positive_span("scale", scale)
     slants: Any = 0 if shear is None else shear
     across, down = (slants[:2], slants[2:]) if np.size(slants) == 4 else (slants, 0)
-    shears = (*around("shear", across, 0, -180, 180), *around("shear", down, 0, -180, 180))
-    centre = (0, 0, 0) if center is None else (1, *pair("center", center, -MAX_PIXELS, MAX_PIXELS))
-    numbers = (*angles, *shifts, *scales, *shears, *centre)
-    step = Step(_native.Step.RANDOM_AFFINE, 0, 0, numbers, interpolation_of(interpolation), fill_of(fill))
+    step = step_of(
+        steps.random_affine,
+        degrees=(angles := around("degrees", degrees, 0, -1e6, 1e6)),
+        translate=(0, 0) if translate is None else pair("translate", translate, 0, 1),
+        scale=(1, 1) if scale is None else positive_span("scale", scale),
+        shear_x=around("shear", across, 0, -180, 180),
+        shear_y=around("shear", down, 0, -180, 180),
+        center=None if center is None else pair("center", center, -MAX_PIXELS, MAX_PIXELS),
+        interpolation=interpolation_of(interpolation),
+        fill=fill_of(fill),
+    )
     arguments = f"{angles}, translate={translate}, scale={scale}, shear={shear}, center={center}"
     return StepTransform("random_affine", arguments, step, is_random=True)

@@ -84,11 +84,11 @@ class Job:
     def work(self) -> None:
         row = len(self._inputs)
         try:
-            hand = _native.ImageHand(self._native)
-            while stop := hand.work():
+            worker = _native.ImageWorker(self._native)
+            while stop := worker.work():
                 row = stop[0]
                 if stop[1] is _native.Problem.NOT_NATIVE:
-                    stop = hand.work_on(row, self._decode_with_pillow(row))
+                    stop = worker.work_on(row, self._decode_with_pillow(row))
                 if stop:
                     raise self._undecodable(row, stop[2]) if stop[1] is _native.Problem.DAMAGED else self._unfit(*stop)
         except BaseException as error:  # this may be a helper's thread; the job's owner raises it

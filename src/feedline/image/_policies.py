@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from feedline import _checks, _native
+from feedline import _checks
+from feedline._native import steps
 from feedline.image._arguments import fill_of, interpolation_of
-from feedline.image._recipe import Step
+from feedline.image._recipe import step_of
 from feedline.image._steps import StepTransform
 from feedline.transform import Transform
 
@@ -17,8 +18,8 @@ def trivial_augment(
     num_magnitude_bins: int = 31, interpolation: str = "nearest", fill: int | Sequence[int] | None = None
 ) -> Transform:
     """One operation at a random magnitude: torchvision's `TrivialAugmentWide`."""
-    levels = _levels(num_magnitude_bins)
-    step = Step(_native.Step.TRIVIAL_AUGMENT, 0, 0, (levels,), interpolation_of(interpolation), fill_of(fill))
+    levels, how = _levels(num_magnitude_bins), interpolation_of(interpolation)
+    step = step_of(steps.trivial_augment, levels=levels, interpolation=how, fill=fill_of(fill))
     return StepTransform("trivial_augment", f"{levels}", step, is_random=True)
 
 
@@ -32,5 +33,6 @@ def rand_augment(
     """`num_ops` operations at one magnitude, which counts from 0: torchvision's `RandAugment`."""
     levels, count = _levels(num_magnitude_bins), _checks.integer("num_ops", num_ops, least=0, most=1000)
     level = _checks.integer("magnitude", magnitude, least=0, most=levels - 1)
-    step = Step(_native.Step.RAND_AUGMENT, 0, 0, (levels, level, count), interpolation_of(interpolation), fill_of(fill))
+    how, colour = interpolation_of(interpolation), fill_of(fill)
+    step = step_of(steps.rand_augment, operations=count, magnitude=level, levels=levels, interpolation=how, fill=colour)
     return StepTransform("rand_augment", f"{count}, {level}, {levels}", step, is_random=True)

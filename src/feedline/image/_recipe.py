@@ -1,10 +1,10 @@
 """What is to be done to pictures, as plain data."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from feedline import _native
 MAX_PIXELS = 1 << 28
 
 Size = tuple[int, int]  # height, width
+_Parameters = ParamSpec("_Parameters")
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,29 @@ class Decoding:
         return {"rgb": 3, "gray": 1}.get(self.mode)
 
 
-class Step(NamedTuple):
-    """One transform; native/image/step.h gives the meaning of `arguments`."""
+@dataclass(frozen=True)
+class Step:
+    """One transform: the name of a function in `_native.steps`, and its keyword arguments."""
 
-    kind: _native.Step
-    height: int = 0
-    width: int = 0
-    arguments: Sequence[float] = ()
-    interpolation: _native.Interpolation = _native.Interpolation.BILINEAR
-    fill: Sequence[float] = (0, 0, 0)
+    kind: str
+    parameters: Mapping[str, Any] = field(hash=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Step, (self.kind, self.parameters)
+
+    @cached_property
+    def native(self) -> _native.Step:
+        """Converted once in each process, and not for each job."""
+        return getattr(_native.steps, self.kind)(**self.parameters)  # type: ignore[no-any-return]
 
     def size_after(self, size: Size | None) -> Size | None:
         """None if it depends on the picture."""
-        if self.kind in (_native.Step.RESIZE_SHORTER, _native.Step.CNTK_CROP):
-            return None
-        return (self.height, self.width) if self.height else size
+        return None if self.kind in ("resize_shorter", "cntk_crop") else self.parameters.get("size", size)
+
+
+def step_of(kind: Callable[_Parameters, _native.Step], *_: _Parameters.args, **parameters: _Parameters.kwargs) -> Step:
+    """Takes the function itself, so that a type checker holds the parameters to its signature."""
+    return Step(kind.__name__, parameters)
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ class Recipe(NamedTuple):
         return size
 
     def channels_after(self, channels: int | None) -> int | None:
-        grays = [int(step.arguments[0]) for step in self.steps if step.kind is _native.Step.GRAYSCALE]
+        grays = [step.parameters["channels"] for step in self.steps if step.kind == "grayscale"]
         return grays[-1] if grays and not self.masks else channels
 
     def shape(self, height: Any, width: Any, channels: Any) -> tuple[Any, ...]:

@@ -1,7 +1,5 @@
 """A transform that adds one step to the recipe of a column of pictures."""
 
-from typing import Any
-
 from feedline._columns.columns import Column
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
@@ -11,8 +9,9 @@ from feedline.image._recipe import Step
 
 class StepTransform(ImageTransform):
     def __init__(self, name: str, arguments: str, step: Step, is_random: bool = False) -> None:
-        options: dict[str, Any] = {"interpolation": step.interpolation.name.lower(), "fill": step.fill}
-        shown = [f"{key}={value!r}" for key, value in options.items() if value not in ("bilinear", (0, 0, 0))]
+        how, fill = step.parameters.get("interpolation"), step.parameters.get("fill")
+        options = {"interpolation": how and how.name.lower(), "fill": fill}
+        shown = [f"{key}={value!r}" for key, value in options.items() if value not in (None, "bilinear", (0, 0, 0))]
         super().__init__(name, ", ".join(filter(None, [arguments, *shown])))
         self._step, self.is_random = step, is_random
 

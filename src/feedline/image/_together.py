@@ -13,12 +13,12 @@ from feedline._columns.keys import Indices, Keys, fold, fold_each
 from feedline.errors import DataError
 from feedline.image._normalize import Normalize
 from feedline.image._pictures import ImageTransform, Pictures
-from feedline.image._recipe import Recipe, Step
+from feedline.image._recipe import Recipe, step_of
 from feedline.image._steps import StepTransform
 from feedline.transform import Transform
 
 _Names = Hashable | Sequence[Hashable]
-_NOTE_SIZE = Step(_native.Step.NOTE_SIZE)
+_NOTE_SIZE = step_of(_native.steps.note_size)
 
 
 def _names(given: _Names) -> tuple[Hashable, ...]:

@@ -47,22 +47,24 @@ class Graph:
         return result if how.planar else self.add("Transpose", result, perm=[0, 2, 3, 1])
 
     def after(self, pictures: str, step: Step) -> str:
-        target, size = np.array([step.height, step.width], np.float64), self._size(pictures)
+        given, size = step.parameters, self._size(pictures)
+        target = np.array(given.get("size", ()), np.float64)
         match step.kind:
-            case _native.Step.RESIZE:
+            case "resize":
                 return self._resized(pictures, self.constant(target), step)
-            case _native.Step.RESIZE_SHORTER:
-                return self._resized(pictures, self._with_shorter_side(size, *map(float, step.arguments)), step)
-            case _native.Step.LETTERBOX:
+            case "resize_shorter":
+                scaled = self._with_shorter_side(size, float(given["shorter"]), float(given["longest"]))
+                return self._resized(pictures, scaled, step)
+            case "letterbox":
                 scale = self.add("ReduceMin", self.add("Div", target, size))
                 inner = self.add("Max", self.add("Round", self.add("Mul", size, scale)), 1.0)
                 channels = self.add("Range", 0, self.add("Gather", self.add("Shape", pictures), 1), 1)
-                fill = self.add("Gather", np.floor(_by_channel(step.fill)), self.add("Mod", channels, len(step.fill)))
+                fill = self.add("Gather", np.floor(_by_channel(given["fill"])), self.add("Mod", channels, 3))
                 less_fill = self.add("Sub", self._resized(pictures, inner, step), fill)
                 return self.add("Add", self._centred(less_fill, target), fill)
-            case _native.Step.CENTER_CROP:
+            case "center_crop":
                 return self._centred(pictures, target)
-        return self._gray(pictures, int(step.arguments[0]))
+        return self._gray(pictures, given["channels"])
 
     def _size(self, pictures: str) -> str:
         return self.cast(self.add("Shape", pictures, start=_HEIGHT), np.float64)
@@ -81,10 +83,10 @@ class Graph:
 
     def _resized(self, pictures: str, size: str, step: Step) -> str:
         """One axis at a time, in the loader's order."""
-        cubic = step.interpolation is _native.Interpolation.BICUBIC
+        cubic = step.parameters["interpolation"] is _native.Interpolation.BICUBIC
         for axis in (_WIDTH, _HEIGHT) if cubic else (_HEIGHT, _WIDTH):
             length = self.add("Gather", size, [axis - _HEIGHT])
-            if step.interpolation is _native.Interpolation.NEAREST:
+            if step.parameters["interpolation"] is _native.Interpolation.NEAREST:
                 pictures = self.add("Gather", pictures, self._nearest(pictures, axis, length), axis=axis)
                 continue
             shape = self.add("ScatterElements", self.add("Shape", pictures), [axis], self.cast(length, np.int64))
