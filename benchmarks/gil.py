@@ -10,7 +10,7 @@ from feedline import _native, image
 released = []
 
 
-class TimedHand(_native.ImageHand):
+class TimedWorker(_native.ImageWorker):
     def work(self):
         started = time.thread_time()
         try:
@@ -41,6 +41,6 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, nargs="+", default=[2, 16, 64])
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[64, 256])
     options = parser.parse_args()
-    _native.ImageHand = TimedHand
+    _native.ImageWorker = TimedWorker
     for size, count in itertools.product(options.batch_sizes, options.workers):
         measure(options.photos, count, size, batches=16_000 // size)

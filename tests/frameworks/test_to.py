@@ -87,9 +87,16 @@ def test_an_absent_device_fails_at_once(framework, device):
         numbers(4).to(framework, device)
 
 
-def test_only_prefetch_and_take_may_follow():
+def test_only_functions_prefetch_and_take_may_follow():
     ds = numbers(4).to("numpy").prefetch().take(2)
-    for later in (lambda: ds.batch(2), lambda: ds.map(abs, abs), lambda: fl.zip(ds, ds), lambda: ds.to("torch")):
+    for later in (
+        lambda: ds.batch(2),
+        lambda: ds.map(abs, fl.image.random_flip()),
+        lambda: ds.map(abs, batched=True),
+        lambda: ds.map(abs).random_map(max),
+        lambda: fl.zip(ds, ds),
+        lambda: ds.to("torch"),
+    ):
         with pytest.raises(ValueError, match="before it"):
             later()
 

@@ -68,7 +68,7 @@ class DataLoader(Generic[T_co]):
         if prefetch_factor == 0:
             raise ValueError("prefetch_factor must be at least 1")
         self.seed = _checks.integer("seed", seed) if seed is not None else generator.initial_seed() if generator else 0
-        self.device = None if device is None else device_of(device)
+        self.device = None if device is None else _present(device)
         self._shuffle = bool(shuffle)
         self._iterable = isinstance(dataset, torch.utils.data.IterableDataset)
         self._sampling: Sampling | None = None
@@ -199,6 +199,14 @@ class DataLoader(Generic[T_co]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _present(device: Any) -> torch.device:
+    """It touches no GPU that is there, since a trainer may yet choose another."""
+    try:
+        return device_of(device)
+    except ValueError:
+        return torch.empty(0, device=device).device  # torch's own error
 
 
 def _start_method(context: Any) -> str:
