@@ -19,3 +19,10 @@ def test_every_link_leads_somewhere():
             assert target.exists(), (page, name)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
             assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], (page, anchor)
+
+
+def test_each_way_to_extend_it_has_an_example_that_checks_itself():
+    pages = {"fl.Source": "api", "fl.Transform": "api", "Stage": "architecture", "Format": "architecture"}
+    for base, name in pages.items():
+        sections = re.split(r"^##+ ", (ROOT / "docs" / f"{name}.md").read_text(), flags=re.M)
+        assert any(f"({base}):\n" in section and "\nassert " in section for section in sections), base
