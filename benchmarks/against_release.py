@@ -11,9 +11,9 @@ from pathlib import Path
 
 from photos import large_photos
 from race import ENTRIES
+from records import inputs
 
 HERE = Path(__file__).parent
-sys.path.append(str(HERE / "records"))
 RECORDS = ["tfrecord-small", "tfrecord-photos", "webdataset", "jsonl", "parquet"]
 
 
@@ -27,8 +27,6 @@ def last_line(command, **options):
 def jobs(workload, options, scratch):
     """By its name, a function from a Python to one or more rates."""
     if workload in RECORDS:
-        import inputs
-
         inputs.write(workload, folder := scratch / workload, options.photos)
         call = f"import race; race.two_epochs('feedline', {workload!r}, {str(folder)!r})"
         return {f"{workload} (first, later)": lambda python: last_line([python, "-c", call], cwd=HERE / "records")}

@@ -4,12 +4,15 @@ import argparse
 import itertools
 import os
 import statistics
+import tempfile
 import time
 from pathlib import Path
 
 import torch
 import torchvision
-from contestants import with_dali, with_torch
+from contestants import with_torch
+from photos import sample_photos
+from race import is_installed
 from workloads import MEAN, STD, Job
 
 import feedline as fl
@@ -22,15 +25,19 @@ def loaders(job, device):
     theirs = torch.utils.data.DataLoader(
         with_torch.classic_dataset(job), job.batch_size, True, num_workers=job.workers, pin_memory=True, drop_last=True
     )
-    return {
+    makers = {
         "no loader": lambda: itertools.repeat(torch.randn(job.batch_size, 3, 224, 224, device=device)),
         "feedline": lambda: (batch["image"] for batch in ours.to("torch", device).prefetch(workers=job.workers)),
         "torch": lambda: (x.to(device, non_blocking=True) for _ in itertools.count() for x, _ in theirs),
-        "DALI on the CPU": lambda: (torch.from_numpy(x).to(device) for x in with_dali.batches(job)),
     }
+    if is_installed("dali"):
+        from contestants import with_dali
+
+        makers["DALI on the CPU"] = lambda: (torch.from_numpy(x).to(device) for x in with_dali.batches(job))
+    return makers
 
 
-def seconds_per_step(batches, model, steps):
+def seconds_per_step(batches, model, steps, most_seconds):
     optimiser, warm_up = torch.optim.SGD(model.parameters(), 1e-6), steps // 4
     for step, inputs in enumerate(itertools.islice(batches, warm_up + steps)):
         if step == warm_up:
@@ -41,22 +48,27 @@ def seconds_per_step(batches, model, steps):
         loss.backward()
         optimiser.step()
         loss.item()
-    return (time.perf_counter() - started) / steps
+        if step >= warm_up and time.perf_counter() - started > most_seconds:
+            break
+    return (time.perf_counter() - started) / (step + 1 - warm_up)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path)
+    parser.add_argument("photos", type=Path, nargs="?", help="by default, scikit-image's photographs")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--seconds", type=float, default=15, help="after which a run ends with fewer steps")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     model = torchvision.models.resnet50().to(options.device)
-    makers = loaders(Job("train", options.photos, len(os.sched_getaffinity(0)), Path()), options.device)
-    times = {name: [] for name in makers}
-    for number in range(options.rounds):
-        for name in list(makers)[:: -1 if number % 2 else 1]:
-            times[name].append(seconds_per_step(makers[name](), model, options.steps))
+    with tempfile.TemporaryDirectory() as scratch:
+        photos = options.photos or sample_photos(Path(scratch))
+        makers = loaders(Job("train", photos, len(os.sched_getaffinity(0)), Path()), options.device)
+        times = {name: [] for name in makers}
+        for number in range(options.rounds):
+            for name in list(makers)[:: -1 if number % 2 else 1]:
+                times[name].append(seconds_per_step(makers[name](), model, options.steps, options.seconds))
     for name, seconds in times.items():
         step, alone = statistics.median(seconds), statistics.median(times["no loader"])
         print(f"{name:16} {step * 1e3:8.1f} ms a step, of which {(step - alone) * 1e3:.1f} ms waiting")

@@ -397,6 +397,8 @@ class Dataset:
 
     def column(self, name: Hashable) -> Any:
         """One field of all elements, stacked, without decoding the others."""
+        if self._program.on_device:
+            raise ValueError("column gives arrays on the CPU, without the map that follows to(); call it before to()")
         field = Program(Pipeline(reshape.OnlyField(self._node, _checks.field_names("column", [name]))))
         return inspection.Inspector(field.view(self.epoch)).stacked(name)
 

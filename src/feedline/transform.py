@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline._columns.batched import as_rows, from_rows, naming_rows
+from feedline._columns.batched import as_rows, call_batched, from_rows
 from feedline._columns.chunk import origins_of
 from feedline._columns.columns import Column, Fields, Objects, as_column
 from feedline._columns.context import TaskContext
@@ -56,9 +56,12 @@ class Transform(abc.ABC):
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         """One result per row, seeded by that row's key."""
-        rows = as_rows(column, context)
-        with naming_rows(f"map({self!r})", origins, context):
-            return from_rows(self.apply(rows, keys.copy() if self.is_random else 0 * keys), len(column))
+
+        def applied(rows: slice) -> Column:
+            seeds = keys[rows].copy() if self.is_random else 0 * keys[rows]
+            return from_rows(self.apply(as_rows(column.take(rows), context), seeds), len(seeds))
+
+        return call_batched(applied, f"map({self!r})", origins, context)
 
     def _check_after(self, earlier: "Transform") -> None:  # noqa: B027
         """Raises if this transform can never take what `earlier` gives."""

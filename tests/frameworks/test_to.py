@@ -1,4 +1,5 @@
 import pickle
+import threading
 
 import jax
 import numpy as np
@@ -6,8 +7,11 @@ import pytest
 import scipy.sparse
 import torch
 from support import notes, numbers, run, run_script
+from torch.nn.utils.rnn import PackedSequence, pack_sequence
 
 import feedline as fl
+from feedline._devices.with_torch import strided_parts
+from feedline.torch import DataLoader
 
 DATA = {"x": np.arange(40, dtype=np.float32).reshape(10, 4), "name": list("abcdefghij"), "ok": np.arange(10) > 4}
 ADDRESS = {
@@ -95,10 +99,81 @@ def test_only_functions_prefetch_and_take_may_follow():
         lambda: ds.map(abs, batched=True),
         lambda: ds.map(abs).random_map(max),
         lambda: fl.zip(ds, ds),
-        lambda: ds.to("torch"),
     ):
         with pytest.raises(ValueError, match="before it"):
             later()
+    with pytest.raises(ValueError, match="only one to"):
+        ds.to("torch")
+
+
+@pytest.mark.parametrize("executor", [None, "threads", "processes"])
+def test_a_function_after_to_runs_in_the_consumer_on_what_to_gave(executor):
+    seen = []
+
+    def halved(x):
+        seen.append((threading.get_ident(), x.device.type))
+        return x.half()
+
+    ds = fl.from_arrays(DATA).batch(4).to("torch", "meta").map(halved, field="x", into="half")
+    with ds.prefetch(executor=executor) if executor else ds as ds:
+        assert [batch["half"].dtype for batch in ds] == [torch.float16] * 3
+    assert seen == [(threading.get_ident(), "meta")] * 3
+
+
+def test_a_function_after_to_shows_everywhere_and_leaves_the_state_alone():
+    plain = numbers(10).shuffle(seed=1).batch(2)
+    ds = plain.to("torch").map(lambda batch: batch.float() * 2).prefetch()
+    expected = [[2.0 * x for x in batch] for batch in run(plain)]
+    assert (ds.peek().tolist(), ds[1].tolist(), ds.element_spec.dtype) == (expected[0], expected[1], np.float32)
+    with pytest.raises(ValueError, match="before to"):
+        ds.column(0)
+    next(started := iter(plain))
+    ds.load_state_dict(plain.state_dict())
+    assert run(ds) == [[2.0 * x for x in batch] for batch in run(started)]
+
+
+def test_an_error_after_to_comes_in_order_and_names_its_batch():
+    got = []
+    with pytest.raises(ZeroDivisionError) as caught:
+        got.extend(numbers(8).batch(2).to("torch").map(lambda batch: 4 // (4 - int(batch[0]))).prefetch())
+    assert got == [1, 2]
+    assert "record 4" in notes(caught.value)
+
+
+@pytest.mark.parametrize("device", [None, "meta"])
+def test_torchs_sparse_tensors_and_packed_sequences_arrive(device):
+    rows = [row.to_sparse() for row in torch.eye(4)]
+    for batches in (
+        DataLoader(rows, 2, collate_fn=torch.stack, device=device),
+        fl.from_sequence(rows).batch(2, collate=torch.stack).to("torch", device),
+    ):
+        assert [(batch.layout, batch.device.type) for batch in batches] == [(torch.sparse_coo, device or "cpu")] * 2
+    (packed,) = DataLoader([torch.ones(3), torch.ones(2)], 2, collate_fn=pack_sequence, device=device)
+    assert type(packed) is PackedSequence
+    assert (packed.data.device.type, packed.batch_sizes.tolist()) == (device or "cpu", [2, 2, 1])
+
+
+@pytest.mark.filterwarnings("ignore:Sparse .* tensor support is in beta")
+@pytest.mark.parametrize("layout", ["strided", "sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc"])
+def test_every_part_of_a_tensor_is_found_for_record_stream(layout):
+    blocks = {"blocksize": (1, 1)} if "bs" in layout else {}
+    tensor = torch.eye(3) if layout == "strided" else torch.eye(3).to_sparse(layout=getattr(torch, layout), **blocks)
+    parts = strided_parts(tensor)
+    assert [part.layout for part in parts] == [torch.strided] * {"strided": 1, "sparse_coo": 2}.get(layout, 3)
+    parts[-1].mul_(2)
+    assert tensor.to_dense().sum() == 6
+
+
+@pytest.mark.filterwarnings("ignore:Sparse .* tensor support is in beta")
+def test_torchs_default_device_changes_nothing():
+    class Letters(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return iter("ab")
+
+    ds = fl.from_arrays({"dense": np.eye(4), "sparse": scipy.sparse.csr_matrix(np.eye(4))}).batch(2)
+    with torch.device("meta"), DataLoader(Letters(), 2, num_workers=1, persistent_workers=True) as loader:
+        assert [value.device.type for value in next(iter(ds.to("torch", "cpu"))).values()] == ["cpu", "cpu"]
+        assert [list(loader), list(loader)] == [[["a", "b"]]] * 2
 
 
 def test_no_framework_is_imported_until_it_is_asked_for(tmp_path):

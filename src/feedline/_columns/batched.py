@@ -1,18 +1,21 @@
 """What a user's function of many elements gets, and what becomes of its result."""
 
-import contextlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from feedline import _memory, _tree
-from feedline._columns.collate import BatchField
+from feedline._columns.collate import BatchField, stack_values
 from feedline._columns.columns import ArrayRows, Column, Fields, as_column
 from feedline._columns.context import TaskContext
+from feedline._columns.isolating import NO_ROW, all_or_each
 from feedline._columns.joining import split_fields
 from feedline._columns.keys import Indices
 from feedline._columns.sequences import Sequences
+
+T = TypeVar("T")
+_UNNAMED = BatchField(str, ("",))
 
 
 def as_rows(column: Column, context: TaskContext, writable: bool = True) -> Any:
@@ -25,10 +28,19 @@ def as_rows(column: Column, context: TaskContext, writable: bool = True) -> Any:
         return column.values(context)
     column = column if isinstance(column, ArrayRows | Sequences) else column.materialize(context)
     try:
-        stacked = column.stack(context, BatchField(str, ("",)))
+        stacked = column.stack(context, _UNNAMED)
     except (ValueError, TypeError):
-        return column.values(context)
+        return [_as_row(value, context) for value in column.values(context)]
     return column.values(context) if isinstance(stacked, list) else stacked
+
+
+def _as_row(value: Any, context: TaskContext) -> Any:
+    """What it would be as a row of an array, so that it does not depend on the rows that it comes with."""
+    try:
+        stacked = stack_values([value], context.pool, _UNNAMED) if isinstance(value, list | int | float) else None
+    except (ValueError, TypeError):
+        return value
+    return stacked[0] if isinstance(stacked, np.ndarray) else value
 
 
 def from_rows(result: Any, count: int) -> Column:
@@ -38,10 +50,10 @@ def from_rows(result: Any, count: int) -> Column:
 
 
 def _owned(column: Column) -> Column:
-    """The arrays are new, so they need no further copy."""
+    """A new array needs no further copy. A view may be of a buffer that the function uses again."""
     if isinstance(column, Fields):
         return Fields(column.layout.kind, {name: _owned(one) for name, one in column.columns.items()}, len(column))
-    return ArrayRows(column.array, materialized=True) if isinstance(column, ArrayRows) else column
+    return ArrayRows(column.array, materialized=column.array.flags.owndata) if isinstance(column, ArrayRows) else column
 
 
 def as_batch(value: Any, context: TaskContext) -> Any:
@@ -56,12 +68,13 @@ def as_batch(value: Any, context: TaskContext) -> Any:
     return _tree.map_leaves(conform, value)
 
 
-@contextlib.contextmanager
-def naming_rows(label: str, origins: Indices, context: TaskContext) -> Iterator[None]:
-    """A task that fails runs again row by row, so the error that arrives names one sample."""
-    try:
-        yield
-    except Exception as error:
-        subject = f"{len(origins)} elements that start with " * (len(origins) > 1)
-        error.add_note(f"in {label}, on {subject}{context.name_sample(origins[0])}")
-        raise
+def call_batched(call: Callable[[slice], T], label: str, origins: Indices, context: TaskContext) -> T:
+    """Calls it on all rows. If that fails, the error is that of the first row that fails by itself, and names it."""
+    for rows, outcome in all_or_each(len(origins), call):
+        if isinstance(outcome, Exception):
+            failed = origins if rows == NO_ROW else origins[rows]
+            subject = f"{len(failed)} elements that start with " * (len(failed) > 1)
+            outcome.add_note(f"in {label}, on {subject}{context.name_sample(failed[0])}")
+            raise outcome
+        result = outcome
+    return result

@@ -56,5 +56,7 @@ class Pipeline(NamedTuple):
         return next((one for _, one in self.settings if isinstance(one, Destination)), None)
 
     def check_extensible(self, operator: str) -> None:
+        if self.destination and operator == "to":
+            raise ValueError(f"this dataset already goes {self.destination.label()}, and can have only one to()")
         if self.destination:
             raise ValueError(f"only map, prefetch and take may follow to(), so put {operator} before it")

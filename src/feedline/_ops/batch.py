@@ -19,16 +19,7 @@ from feedline._columns.groups import Groups
 from feedline._columns.joining import starts_of
 from feedline._columns.keys import Indices
 from feedline._columns.padding import pad_batch, with_valid
-from feedline._ops.node import (
-    Binding,
-    Indexed,
-    Node,
-    Probe,
-    Role,
-    Run,
-    Stream,
-    Unary,
-)
+from feedline._ops.node import Binding, Indexed, Node, Probe, Role, Run, Stream, Unary
 from feedline._ops.stage import Stage, fetch, function_name
 from feedline._ops.stream import Cursor, Failure, Item, Reader, Uneven
 from feedline._ops.traits import ENDLESS, Balance, Extent, Traits
@@ -208,7 +199,9 @@ class _StreamBatch(Batch, Stream):
             if uneven or reader.available < step + ahead:
                 yield from self._last_groups(reader, uneven, resumed)
                 return
-            yield _cut(reader, np.full((reader.available - ahead) // step * self.multiple, self.size))
+            # Rows of one chunk stack faster than joined ones, so only one step spans chunks.
+            steps = max(min(reader.available - ahead, reader.in_first_chunk) // step, 1)
+            yield _cut(reader, np.full(steps * self.multiple, self.size))
 
     def _last_groups(self, reader: Reader, uneven: Uneven | None, resumed: bool) -> Iterator[Item]:
         length = shortest = longest = reader.available

@@ -9,12 +9,7 @@ from feedline._columns.chunk import Chunk, Request, SeedContext, scatter_chunks
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import groups
-from feedline._ops.node import (
-    Binding,
-    Node,
-    Probe,
-    Run,
-)
+from feedline._ops.node import Binding, Node, Probe, Run
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Cursor, Item, Uneven
 from feedline._ops.traits import ENDLESS, Extent, Traits

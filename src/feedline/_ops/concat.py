@@ -18,13 +18,7 @@ from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import MASK, Indices, Purpose, fold
 from feedline._ops.combining import Combining, all_indexed, combined
-from feedline._ops.node import (
-    Binding,
-    Indexed,
-    Node,
-    Run,
-    Stream,
-)
+from feedline._ops.node import Binding, Indexed, Node, Run, Stream
 from feedline._ops.stream import Cursor, Item
 from feedline._ops.traits import Traits
 

@@ -9,15 +9,7 @@ from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.columns import ArrayRows, Fields
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices
-from feedline._ops.node import (
-    Indexed,
-    Node,
-    Probe,
-    Role,
-    Run,
-    Stream,
-    Unary,
-)
+from feedline._ops.node import Indexed, Node, Probe, Role, Run, Stream, Unary
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Cursor, Item, split_cursor
 from feedline._ops.traits import Traits

@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline._columns.batched import as_rows, naming_rows
+from feedline._columns.batched import as_rows, call_batched
 from feedline._columns.chunk import Chunk
 from feedline._columns.context import TaskContext
-from feedline._ops.node import (
-    Probe,
-    Role,
-)
+from feedline._ops.node import Probe, Role
 from feedline._ops.stage import Stage, call_each, function_name
 
 
@@ -35,13 +32,23 @@ class Filter(Stage):
 
 
 class BatchedFilter(Filter):
+    @property
+    def batched(self) -> bool:
+        return True
+
     def label(self) -> str:
         return f"filter({function_name(self.predicate)}, batched=True)"
 
     def apply(self, chunk: Chunk, context: TaskContext) -> Chunk:
         chunk = chunk.holding(chunk.data.decoded(context))
-        with naming_rows(self.label(), chunk.origins, context):
-            kept = np.asarray(self.predicate(as_rows(chunk.data.borrow(), context, writable=False)))
-            if kept.shape != (len(chunk),) or kept.dtype != bool:
-                raise TypeError(f"it must give {len(chunk)} booleans, one for each row, not {kept.dtype} {kept.shape}")
-        return chunk.kept(np.flatnonzero(kept))
+
+        def chosen(rows: slice) -> Any:
+            data = chunk.data.take(rows).borrow()
+            kept = np.asarray(self.predicate(as_rows(data, context, writable=False)))
+            if kept.shape != (len(data),) or kept.dtype != bool:
+                raise TypeError(
+                    f"it must give a boolean for each row, but gave {kept.dtype} {kept.shape} for {len(data)}"
+                )
+            return np.flatnonzero(kept)
+
+        return chunk.kept(call_batched(chosen, self.label(), chunk.origins, context))

@@ -11,11 +11,7 @@ from feedline._columns.columns import Column, Objects, as_column, private_copy
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import count_within, join
 from feedline._columns.keys import child_keys
-from feedline._ops.node import (
-    Node,
-    Probe,
-    Role,
-)
+from feedline._ops.node import Node, Probe, Role
 from feedline._ops.stage import Stage, call_each, function_name
 from feedline._ops.traits import Traits
 

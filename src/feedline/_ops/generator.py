@@ -8,12 +8,7 @@ import numpy as np
 
 from feedline._columns.chunk import Chunk, SeedContext, origins_of, record_keys
 from feedline._columns.columns import Objects, bytes_in, private_copy
-from feedline._ops.node import (
-    Binding,
-    Node,
-    Run,
-    Stream,
-)
+from feedline._ops.node import Binding, Node, Run, Stream
 from feedline._ops.stage import function_name
 from feedline._ops.stream import ConsumerOnly, Cursor, Failure, Item
 from feedline._ops.traits import Traits

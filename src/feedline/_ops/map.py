@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks
-from feedline._columns.batched import as_batch, as_rows, from_rows, naming_rows
+from feedline._columns.batched import as_batch, as_rows, call_batched, from_rows
 from feedline._columns.chunk import Chunk
 from feedline._columns.collate import BatchField
 from feedline._columns.columns import Choice, Column, Fields, Objects, as_column
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import edit_naming, fields_of
 from feedline._columns.keys import Indices, Keys, child_keys
-from feedline._ops.node import (
-    Node,
-)
+from feedline._ops.node import Node
 from feedline._ops.stage import Reorder, Stage, call_each, function_name
-from feedline.transform import BatchTransform, Transform
+from feedline.transform import BatchTransform, ColumnTransform, Transform
 
 
 class FieldMap(Stage):
@@ -77,6 +75,10 @@ class Map(FieldMap):
 
 
 class BatchedMap(Map):
+    @property
+    def batched(self) -> bool:
+        return True
+
     def label(self) -> str:
         return self._label(function_name(self.function), batched=True)
 
@@ -84,9 +86,10 @@ class BatchedMap(Map):
         return self._label("function", batched=True)
 
     def change(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
-        rows = as_rows(column, context)
-        with naming_rows(self.label(), origins, context):
-            return from_rows(self.function(rows), len(column))
+        def mapped(rows: slice) -> Column:
+            return from_rows(self.function(as_rows(column.take(rows), context)), len(keys[rows]))
+
+        return call_batched(mapped, self.label(), origins, context)
 
 
 class RandomMap(Map):
@@ -125,6 +128,10 @@ class TransformMap(FieldMap):
     @property
     def defers(self) -> bool:
         return self.transform._defers and not self.above.batch_depth
+
+    @property
+    def batched(self) -> bool:
+        return not isinstance(self.transform, ColumnTransform) and not self.above.batch_depth
 
     def fused_with(self) -> Stage | None:
         node, field = self.upstream, self.field
@@ -174,6 +181,8 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
             node = TransformMap(node, field, into, transform)
         else:
             _checks.function("each argument of map", transform)
+            if isinstance(transform, type) and issubclass(transform, Transform):
+                raise TypeError(f"call it to make the transform: {transform.__name__}(...)")
             if str(getattr(transform, "__module__", "")).startswith("feedline.image"):
                 raise TypeError(f"call it to make the transform: image.{transform.__name__}(...)")
             node = (BatchedMap if batched else Map)(node, field, into, transform)

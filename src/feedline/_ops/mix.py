@@ -19,12 +19,7 @@ from feedline._columns.joining import count_within
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import groups, shuffled_range
 from feedline._ops.combining import Combining, all_indexed, combined
-from feedline._ops.node import (
-    Indexed,
-    Node,
-    Run,
-    Stream,
-)
+from feedline._ops.node import Indexed, Node, Run, Stream
 from feedline._ops.repeat import repeat
 from feedline._ops.stream import Cursor, Item, Reader
 from feedline._ops.traits import ENDLESS, Traits

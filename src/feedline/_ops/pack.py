@@ -16,13 +16,7 @@ from feedline._columns.joining import edit_by_layout, fields_of, starts_of
 from feedline._columns.keys import Indices, child_keys
 from feedline._columns.pad_lengths import exactly
 from feedline._columns.ragged import ragged
-from feedline._ops.node import (
-    Node,
-    Probe,
-    Run,
-    Stream,
-    Unary,
-)
+from feedline._ops.node import Node, Probe, Run, Stream, Unary
 from feedline._ops.stream import Cursor, Failure, Item, Uneven, split_cursor
 from feedline._ops.traits import Traits
 

@@ -15,14 +15,7 @@ from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.pad_lengths import Look, Padding
 from feedline._columns.permutation import shuffled_range
 from feedline._ops.batch import Batch, Stacking, batch
-from feedline._ops.node import (
-    Binding,
-    Node,
-    Probe,
-    Run,
-    Stream,
-    Unary,
-)
+from feedline._ops.node import Binding, Node, Probe, Run, Stream, Unary
 from feedline._ops.stream import Cursor, Failure, Item, Reader, Uneven, split_cursor
 from feedline._ops.traits import Traits
 

@@ -5,12 +5,7 @@ from typing import Any
 
 from feedline._columns.chunk import Chunk, Request, origins_of, record_keys
 from feedline._columns.context import TaskContext
-from feedline._ops.node import (
-    Binding,
-    Indexed,
-    Node,
-    Run,
-)
+from feedline._ops.node import Binding, Indexed, Node, Run
 from feedline._ops.traits import Extent, Traits
 from feedline.source import Source
 

@@ -7,12 +7,7 @@ import numpy as np
 
 from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.keys import Indices, Keys, Purpose, fold, fold_each
-from feedline._ops.node import (
-    Node,
-    Run,
-    Stream,
-    Unary,
-)
+from feedline._ops.node import Node, Run, Stream, Unary
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Item, Uneven, split_cursor
 from feedline._ops.traits import ENDLESS, Balance, Traits

@@ -10,9 +10,7 @@ from feedline._columns.collate import BatchField
 from feedline._columns.columns import Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import edit_naming, fields_of
-from feedline._ops.node import (
-    Probe,
-)
+from feedline._ops.node import Probe
 from feedline._ops.stage import Stage
 
 

@@ -9,12 +9,7 @@ from numpy.typing import NDArray
 from feedline._columns.chunk import Request
 from feedline._columns.digest import digest
 from feedline._columns.keys import Purpose, fold, fold_each
-from feedline._ops.node import (
-    Binding,
-    Node,
-    require_finite,
-    require_indexed,
-)
+from feedline._ops.node import Binding, Node, require_finite, require_indexed
 from feedline._ops.stage import Reorder
 from feedline._ops.traits import Extent, Traits
 

@@ -7,14 +7,7 @@ from typing import Any
 import numpy as np
 
 from feedline._columns.chunk import Request, SeedContext
-from feedline._ops.node import (
-    Binding,
-    Node,
-    Role,
-    Run,
-    Stream,
-    Unary,
-)
+from feedline._ops.node import Binding, Node, Role, Run, Stream, Unary
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Item, Reader, Uneven
 from feedline._ops.traits import ENDLESS, WAYS_TO_EVEN_STEPS, Balance, Extent, Traits

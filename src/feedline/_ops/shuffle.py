@@ -9,14 +9,7 @@ import numpy as np
 from feedline._columns.chunk import Request, SeedContext
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import Permutations, groups
-from feedline._ops.node import (
-    Node,
-    Run,
-    Stream,
-    Unary,
-    require_finite,
-    require_indexed,
-)
+from feedline._ops.node import Node, Run, Stream, Unary, require_finite, require_indexed
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Item, Reader, split_cursor
 from feedline._ops.traits import Traits

@@ -4,12 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from feedline._columns.chunk import Request, SeedContext
-from feedline._ops.node import (
-    Node,
-    Run,
-    Stream,
-    Unary,
-)
+from feedline._ops.node import Node, Run, Stream, Unary
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Failure, Item
 from feedline._ops.traits import Traits

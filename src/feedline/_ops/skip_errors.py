@@ -9,16 +9,7 @@ from feedline._columns.chunk import Chunk, FetchLog, Replacement, Request, SeedC
 from feedline._columns.context import TaskContext
 from feedline._columns.isolating import NO_ROW, all_or_each
 from feedline._columns.keys import Indices
-from feedline._ops.node import (
-    Indexed,
-    Node,
-    Probe,
-    Role,
-    Run,
-    Stream,
-    Unary,
-    require_indexed,
-)
+from feedline._ops.node import Indexed, Node, Probe, Role, Run, Stream, Unary, require_indexed
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Cursor, Failure, Item
 from feedline._ops.tally import Tally

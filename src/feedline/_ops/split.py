@@ -14,10 +14,7 @@ from feedline._columns.chunk import Request
 from feedline._columns.joining import count_within
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import Permutations, shuffled_range
-from feedline._ops.node import (
-    Node,
-    require_indexed,
-)
+from feedline._ops.node import Node, require_indexed
 from feedline._ops.select import Select
 from feedline._ops.stage import Reorder
 from feedline._ops.traits import Extent, Traits

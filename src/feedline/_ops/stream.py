@@ -83,6 +83,10 @@ class Reader:
         while self.available < count and held < most_bytes and (chunk := self._read_on()) is not None:
             held += len(chunk) * chunk.data.row_bytes()
 
+    @property
+    def in_first_chunk(self) -> int:
+        return len(self._chunks[0])
+
     def first(self) -> Chunk:
         """The next row, which stays available."""
         return self._chunks[0].take(slice(1))

@@ -8,14 +8,7 @@ from feedline._columns.columns import Choice, Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import edit_by_layout
 from feedline._ops.combining import Combining, all_indexed, combined
-from feedline._ops.node import (
-    Binding,
-    Indexed,
-    Node,
-    Probe,
-    Run,
-    Stream,
-)
+from feedline._ops.node import Binding, Indexed, Node, Probe, Run, Stream
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Cursor, Failure, Item, Reader
 from feedline._ops.traits import Traits

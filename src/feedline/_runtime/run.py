@@ -17,6 +17,7 @@ from feedline._columns.keys import Purpose, fold
 from feedline._compile.pipeline import Prefetch
 from feedline._compile.segments import Place, segment_ending_at
 from feedline._ops.node import Node, Stream
+from feedline._ops.stage import Stage
 from feedline._ops.stream import Cursor, Failure, Item
 from feedline._ops.tally import Tally
 from feedline._runtime.executor import Executor
@@ -150,7 +151,9 @@ class EpochRun:
         if (pacer := self._pacers.get(last)) is None:
             seconds = 0 if last.traits.runs_singly else executor.task_seconds
             buffer_size = self._buffer_size if last is self.plan.root else -1
-            pacer = self._pacers[last] = Pacer(seconds, executor.depth, executor.workers, buffer_size)
+            above = head.walk() if head.traits.indexed and not head.traits.batch_depth else ()
+            batched = any(isinstance(node, Stage) and node.batched for node in (*above, *stages))
+            pacer = self._pacers[last] = Pacer(seconds, executor.depth, executor.workers, buffer_size, batched)
         work = Work(numbers[head], tuple(numbers[stage] for stage in stages), seeds, range(0))
         try:
             for result in self._in_order(work, inputs, pacer, on_workers and executor.concurrent):

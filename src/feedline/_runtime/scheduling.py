@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 from feedline._budget import TASK_BYTES
 from feedline._columns.chunk import Chunk
@@ -11,21 +11,34 @@ from feedline._ops.stream import Failure
 from feedline._runtime.executor import Executor
 from feedline._runtime.tasks import Outcome, Work
 
-_MOST_ELEMENTS = 4096
 _RECOVERY = 1.05  # of the size at which a task went over its budget, with each task that does not
 _IN_FLIGHT_BYTES = 1 << 30
 _LEAST_DEPTH = 3
 
 
+class _Sizing(NamedTuple):
+    most: int  # a task that fails is done again row by row
+    growth: int
+    least_seconds: float
+    times_shortest: int  # a task may take so many times as long as the shortest has
+
+
+_BY_ELEMENT = _Sizing(most=4096, growth=2, least_seconds=0, times_shortest=0)
+# A call may take long however few rows it gets, which must not keep its tasks small.
+_BATCHED = _Sizing(most=65536, growth=16, least_seconds=0.05, times_shortest=4)
+
+
 class Pacer:
     """Grows tasks of cheap elements until their overhead is small. It starts at one, so the first comes early."""
 
-    def __init__(self, seconds: float, tasks: int, workers: int, buffer_size: int = -1) -> None:
+    def __init__(self, seconds: float, tasks: int, workers: int, buffer_size: int, batched: bool) -> None:
         self.size = 1
         self.depth = tasks
         self._seconds, self._workers, self._buffer_size = seconds, workers, buffer_size
-        self._most = _MOST_ELEMENTS if buffer_size < 0 else min(_MOST_ELEMENTS, max(1, buffer_size // workers))
-        self._safe = float(self._most)
+        self._sizing = _BATCHED if batched and seconds else _BY_ELEMENT
+        most = self._sizing.most
+        self._most = most if buffer_size < 0 else min(most, max(1, buffer_size // workers))
+        self._safe, self._shortest = float(self._most), float("inf")
 
     def has_room(self, tasks: int, elements: int) -> bool:
         if self._buffer_size < 0:
@@ -40,10 +53,12 @@ class Pacer:
         chunks = [result for result in outcome.results if isinstance(result, Chunk)]
         element_bytes = max(sum(len(chunk) * chunk.data.row_bytes() for chunk in chunks) / outcome.inputs, 1)
         # The requests of one task are made at once, so it grows until its work takes as long as its wait.
-        seconds = self._seconds and max(self._seconds, outcome.waited)
+        self._shortest = min(self._shortest, outcome.seconds)
+        least = max(self._sizing.least_seconds, self._sizing.times_shortest * self._shortest)
+        seconds = self._seconds and max(self._seconds, outcome.waited, least)
         by_time = seconds * outcome.inputs / max(outcome.seconds - outcome.waited, 1e-9)
         by_bytes = TASK_BYTES / max(element_bytes, outcome.spent / outcome.inputs)
-        self.size = max(1, int(min(2 * outcome.inputs, by_time, by_bytes, self._safe)))
+        self.size = max(1, int(min(self._sizing.growth * outcome.inputs, by_time, by_bytes, self._safe)))
         self.depth = min(tasks, max(_LEAST_DEPTH, int(_IN_FLIGHT_BYTES / (self.size * element_bytes))))
 
 

@@ -8,9 +8,7 @@ import numpy as np
 
 from feedline._columns.chunk import Request, record_keys
 from feedline._columns.keys import Indices
-from feedline._ops.node import (
-    Node,
-)
+from feedline._ops.node import Node
 from feedline._ops.stage import Reorder
 from feedline._ops.traits import Extent, Traits
 from feedline._ops.zip import IndexedZip

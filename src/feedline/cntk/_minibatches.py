@@ -15,10 +15,7 @@ from feedline._columns.context import TaskContext
 from feedline._columns.joining import Joined, count_within, starts_of
 from feedline._columns.keys import Indices, Purpose, fold, fold_each
 from feedline._columns.sequences import Sequences
-from feedline._ops.node import (
-    Indexed,
-    Unary,
-)
+from feedline._ops.node import Indexed, Unary
 from feedline._ops.stage import fetch
 from feedline._ops.traits import ENDLESS, Extent, Traits
 from feedline._storage.faults import is_machine_fault

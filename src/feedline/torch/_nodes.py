@@ -15,12 +15,7 @@ from feedline._columns.chunk import Chunk, SeedContext, origins_of, record_keys
 from feedline._columns.columns import Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import fold
-from feedline._ops.node import (
-    Binding,
-    Node,
-    Run,
-    Stream,
-)
+from feedline._ops.node import Binding, Node, Run, Stream
 from feedline._ops.stage import Stage
 from feedline._ops.stream import Cursor, Item
 from feedline._ops.traits import Traits

@@ -14,15 +14,7 @@ from feedline._columns.digest import digest
 from feedline._columns.keys import Indices, Keys
 from feedline._ops.cache.file import FileStore
 from feedline._ops.cache.memory import MemoryStore
-from feedline._ops.node import (
-    Binding,
-    Indexed,
-    Node,
-    Run,
-    Stream,
-    Unary,
-    require_finite,
-)
+from feedline._ops.node import Binding, Indexed, Node, Run, Stream, Unary, require_finite
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Cursor, Failure, Item, split_cursor
 from feedline._ops.traits import Traits

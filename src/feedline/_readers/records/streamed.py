@@ -14,13 +14,7 @@ from feedline._columns.context import TaskContext
 from feedline._columns.digest import digest
 from feedline._columns.joining import scatter, starts_of
 from feedline._columns.keys import Indices
-from feedline._ops.node import (
-    Binding,
-    Node,
-    Probe,
-    Run,
-    Stream,
-)
+from feedline._ops.node import Binding, Node, Probe, Run, Stream
 from feedline._ops.stage import Stage
 from feedline._ops.stream import Cursor, Item
 from feedline._ops.traits import Traits
