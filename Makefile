@@ -7,17 +7,33 @@ PYTHONS ?= python3.11 python3.12 python3.13
 BIN := $(VENV)/bin
 CXX_SOURCES := $(shell find native -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test test-thorough test-tensorflow test-sanitized test-installs soak lint format wheel
+# Packages are installed without bytecode. Unless Python may write it, each process of the tests compiles torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo check test test-gpu test-thorough test-tensorflow test-sanitized test-installs soak lint format wheel
 .PHONY: fuzz fuzz-ctf fuzz-jpeg fuzz-records bench bench-cntk peers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
 
+PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+FAST_TESTS := tests/laws tests/operators tests/engine tests/test_tensor.py tests/release/test_stored.py \
+	-k 'not process and not descriptors'
+check: lint
+	$(PYTEST) $(FAST_TESTS) $(ARGS)
+
 test: lint
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-thorough:
-	THOROUGH=1 $(MAKE) --no-print-directory test
+	THOROUGH=1 $(MAKE) --no-print-directory test ARGS="--timeout 3600 $(ARGS)"
+
+# It needs no network: it builds and runs with the packages that $(PYTHON) has, and changes none of them.
+test-gpu:
+	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit(f"torch {torch.__version__} sees no GPU")'
+	$(PYTHON) -m pip install --quiet --no-index --no-build-isolation --no-deps --upgrade --target build/gpu .
+	PYTHONPATH=build/gpu:$$PYTHONPATH $(PYTHON) -m pytest -q --noconftest tests/frameworks/test_cuda.py
+	PYTHONPATH=build/gpu:$$PYTHONPATH $(PYTHON) benchmarks/gpu_wait.py $(if $(PHOTOS),"$(PHOTOS)") $(ARGS)
 
 # It has a build of its own, and borrows all other packages from the tests' environment.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g

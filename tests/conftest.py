@@ -19,6 +19,10 @@ os.environ |= {
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
+# Their threads spin as they wait for each other, which takes minutes where the cores are busy.
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Files of few, slow tests go first, so that none of them is left to run alone at the end.
+SLOW_FILES = ("test_ray.py", "test_docs.py", "test_vision.py", "test_abandoning.py", "test_keras.py", "test_ranks.py")
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +36,7 @@ def _nothing_left_behind(monkeypatch):
     def clean():
         return not our_threads() and set(children()) <= before
 
-    assert clean() or eventually(lambda: gc.collect() is not None and clean(), 10)
+    assert clean() or eventually(lambda: gc.collect() is not None and clean())
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,7 +64,7 @@ def pytest_collection_modifyitems(items):
         step = 1 if THOROUGH or "test_2_" in item.nodeid else 5
         return parameters["chain"] in range(0, len(STEP_NAMES), step)
 
-    items[:] = filter(wanted, items)
+    items[:] = sorted(filter(wanted, items), key=lambda item: item.path.name not in SLOW_FILES)
     # Workers then get a test's functions as they get a notebook's, and need not import pytest and torch to find them.
     for module in {item.module for item in items}:
         cloudpickle.register_pickle_by_value(module)

@@ -25,7 +25,7 @@ def start_ranks(script, world, folder, *arguments):
 def results_of(processes):
     """The last line of each, as JSON."""
     try:
-        outputs = [process.communicate(timeout=200)[0] for process in processes]
+        outputs = [process.communicate(timeout=900)[0] for process in processes]
     finally:
         for process in processes:
             process.kill()

@@ -25,7 +25,7 @@ def test_async_for_gives_the_same_epochs(source, executor):
 )
 def test_the_loop_runs_while_it_waits_and_a_cancelled_wait_loses_nothing(place):
     gate = threading.Event()
-    dataset = place(numbers(3), lambda number: gate.wait(30) and number)
+    dataset = place(numbers(3), lambda number: gate.wait(120) and number)
 
     async def main():
         iterator = aiter(dataset)

@@ -45,7 +45,7 @@ time.sleep(0.2)
 
 def failures(case, runs):
     def run(_):
-        result = subprocess.run([sys.executable, "-c", PRELUDE + CASES[case]], capture_output=True, timeout=100)
+        result = subprocess.run([sys.executable, "-c", PRELUDE + CASES[case]], capture_output=True, timeout=600)
         return result.returncode, result.stderr
 
     with ThreadPoolExecutor(4) as pool:

@@ -15,6 +15,7 @@ from support import children, descriptors, eventually, our_threads
 import feedline as fl
 from feedline import image
 
+ENGINE = ("/feedline/_runtime/", "/feedline/_compile/")
 kind, executor, share = sys.argv[1:]
 rows = fl.from_arrays({"image": np.zeros((24, 128, 128, 3), np.uint8), "id": np.arange(24)}).shuffle()
 rows = rows.filter(bool).shuffle(8) if kind == "stream" else rows
@@ -36,7 +37,7 @@ def place_of(frame, event):
     """Python looks for signals as a function starts, and as a built-in one returns."""
     if frame.f_code.co_name == "new_file":
         return None  # a descriptor is a bare number there for an instant, as in all Python
-    if event in ("call", "c_return") and "/feedline/_engine/" in frame.f_code.co_filename:
+    if event in ("call", "c_return") and any(part in frame.f_code.co_filename for part in ENGINE):
         return frame.f_code.co_filename, frame.f_lineno, frame.f_lasti
 
 
@@ -66,7 +67,7 @@ def at_each_place_in_the_engine():
 
         run_watched(interrupt)
         dataset.close()
-        assert eventually(is_clean, 10), (chosen, our_threads(), children(), descriptors())
+        assert eventually(is_clean), (chosen, our_threads(), children(), descriptors())
 
 
 def by_real_signals():

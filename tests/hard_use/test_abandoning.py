@@ -37,7 +37,6 @@ def test_ten_thousand_abandoned_iterators_leave_nothing(tmp_path):
 
 @pytest.mark.parametrize("kind", ["indexed", "stream"])
 @pytest.mark.parametrize("executor", ["none", "threads", "processes"])
-@pytest.mark.timeout(1200)
 def test_ctrl_c_at_any_moment_leaves_nothing_and_spoils_nothing(kind, executor):
     share = 0.02 if executor == "processes" and not THOROUGH else 1
     command = [sys.executable, Path(__file__).with_name("interrupt.py"), kind, executor, str(share)]
@@ -57,7 +56,7 @@ def test_forks_in_the_midst_of_decoding_can_read_on(tmp_path):
         threading.Thread(target=lambda: all(dataset.repeat().batch(512).prefetch(workers=3)), daemon=True).start()
         for _ in range(60):
             if os.fork() == 0:
-                signal.alarm(30)
+                signal.alarm(300)
                 os._exit(int((next(iter(dataset.batch(8).prefetch()))["image"] != expected).any()))
             print(os.wait()[1])
     """

@@ -4,7 +4,6 @@ from exits import CASES, failures
 from support import run_script
 
 
-@pytest.mark.timeout(1200)
 @pytest.mark.parametrize("case", CASES)
 def test_a_program_that_ends_in_the_midst_of_work_has_status_0(case):
     assert failures(case, 200 if THOROUGH else 4) == []

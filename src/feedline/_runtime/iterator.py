@@ -57,8 +57,9 @@ class EpochIterator(Iterator[Any]):
         # Some trainers call set_epoch between iter() and the first next().
         if self._tracker.start is not self._progress.upcoming:
             self._plan_epoch()
-        self._run = run = EpochRun(self._session.executor(self._program, self._tracker.plan), self._program.prefetch)
+        run = EpochRun(self._session.executor(self._program, self._tracker.plan), self._program.prefetch)
         self._finalizer, self._context = weakref.finalize(self, run.stop), TaskContext(run.plan.sources)
+        self._run = run  # only now: Ctrl-C may come at any line, and a run is released through its finalizer
         self._chunks = deliveries(self._program, run, self._tracker.start.cursor, self._left, self._target)
         return run
 
