@@ -11,7 +11,9 @@ import struct
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -105,17 +107,69 @@ SOURCES = {
 }
 
 
+class Sample(NamedTuple):
+    id: int
+    draw: int
+    image: tuple
+
+    @classmethod
+    def of(cls, record):
+        picture = np.asarray(record["image"])
+        assert (set(record), picture.shape) == ({"id", "draw", "image"}, (2, 2, 3))
+        return cls(record["id"], record["draw"], tuple(picture.ravel().tolist()))
+
+    @property
+    def is_drawn(self):
+        """Random stages add 40 bits to `draw`, and the others little."""
+        return self.draw > 2**16
+
+
+class Steady(IntEnum):
+    """What all passes over a chain have in common. Each includes those before it."""
+
+    NOTHING = 0
+    LENGTH = 1
+    MEMBERS = 2
+    ORDER = 3
+    SAMPLES = 4
+
+
+class Pass(list):
+    """The samples that enter a step."""
+
+    def __init__(self, samples, epoch, steady):
+        super().__init__(samples)
+        self.epoch, self.steady = epoch, steady
+
+
 @dataclass
 class Step:
-    """`holds(before, after)` says what the operator may do to the list of ids."""
+    """`holds(before, after)` says what the operator does to a `Pass`."""
 
     name: str
     apply: Callable
     holds: Callable
     needs_length: bool = False
     needs_fixed: bool = False  # refused after anything that varies by epoch
-    varies: bool = False
+    steady: Steady = Steady.SAMPLES  # the most that it leaves
+    cuts: bool = False  # chooses by position, so another order gives other members
+    reseeds: bool = False  # the augmentations before it draw anew, so only ids can be compared
     streams: bool = False
+
+    @property
+    def varies(self):
+        return self.steady < Steady.SAMPLES
+
+    def steady_after(self, steady):
+        if self.cuts and steady == Steady.MEMBERS:
+            steady = Steady.LENGTH
+        if self.streams and steady == Steady.LENGTH:
+            steady = Steady.NOTHING
+        return min(steady, self.steady)
+
+
+def ids(samples):
+    return [sample.id for sample in samples]
 
 
 def same(before, after):
@@ -126,8 +180,65 @@ def permuted(before, after):
     return Counter(before) == Counter(after)
 
 
+def shuffled(before, after):
+    """A few samples may keep their order by chance."""
+    return permuted(before, after) and (before != after or len(set(before)) < 20)
+
+
 def within(before, after):
     return not Counter(after) - Counter(before)
+
+
+def _repeated(before, after, count):
+    """The first `count` samples of pass after pass, each augmented afresh."""
+    if not before:
+        return not after or before.steady == Steady.NOTHING
+    first, later = after[: len(before)], after[len(before) :]
+    if first != before[:count] or {one.draw for one in first if one.is_drawn} & {one.draw for one in later}:
+        return False
+    passes = [later[start : start + len(before)] for start in range(0, len(later), len(before))]
+    known = {
+        Steady.LENGTH: len(after) == count,
+        Steady.MEMBERS: all(within(ids(before), ids(one)) for one in passes),
+        Steady.ORDER: all(ids(one) == ids(before)[: len(one)] for one in passes),
+        Steady.SAMPLES: all(one == before[: len(one)] for one in passes),
+    }
+    return all(holds for steady, holds in known.items() if steady <= before.steady)
+
+
+def _weights(length):
+    return np.arange(1, length + 1) % 3
+
+
+def _sampled(before, after, count):
+    possible = {sample for sample, weight in zip(before, _weights(len(before)), strict=True) if weight}
+    spread = len(set(after)) > 1 or min(count, len(possible)) < 8
+    return len(after) == count * bool(before) and set(after) <= possible and spread
+
+
+def _added(amount):
+    """`amount(place, sample)` is added to each draw."""
+    return lambda b, a: a == [one._replace(draw=one.draw + amount(place, one)) for place, one in enumerate(b)]
+
+
+def _drawn(before, after):
+    """Each sample has had a draw of its own added."""
+    if [one._replace(draw=0) for one in before] != [one._replace(draw=0) for one in after]:
+        return False
+    return len({new.draw - old.draw for old, new in zip(before, after, strict=True)} - {0}) == len(before)
+
+
+def _augmented(before, after):
+    return _without_images(before, after) and (before != after or len(before) < 4)
+
+
+def _without_images(before, after):
+    return [(one.id, one.draw) for one in before] == [(one.id, one.draw) for one in after]
+
+
+def _was_split(before, after):
+    """Into the first and the last of 50%, 20% and 30%."""
+    return within(before, after) and abs(len(after) - 0.8 * len(before)) <= 1
 
 
 def fail_on_fives(record):
@@ -146,6 +257,17 @@ def add_draw(record, rng):
     return {**record, "draw": record["draw"] + int(rng.integers(2**40))}
 
 
+def add_ids(batch):
+    batch["draw"] += batch["id"]  # in place, which must not reach the source
+    return batch
+
+
+class AddSeed(fl.Transform):
+    def apply(self, batch, seeds):
+        batch["draw"] += (seeds >> np.uint64(24)).astype(np.int64)
+        return batch
+
+
 def others(count, stream):
     values = [element(100 + number) for number in range(count)]
     return fl.from_generator(lambda: iter(values)) if stream else fl.from_sequence(values)
@@ -153,6 +275,7 @@ def others(count, stream):
 
 def _mixed(stop, extra):
     def holds(before, after):
+        before, after = [n % 200 for n in ids(before)], ids(after)
         ours, theirs = [n for n in after if n < 200], [n - 200 for n in after if n >= 200]
         in_order = ours == before[: len(ours)] and theirs == list(range(len(theirs)))
         ended = [ours == before, len(theirs) == extra]
@@ -200,26 +323,41 @@ def steps(rng, scratch):
     stream, stop = rng.random() < 0.3, rng.choice(["first", "all"])
     file = scratch / f"{rng.getrandbits(64)}.cache"
     extra = MORE_TRANSFORMS[seed % len(MORE_TRANSFORMS)]
+    beyond = RECORDS + size  # reaches into a second pass
     return [
-        Step("shuffle", lambda ds: ds.shuffle(seed=seed), permuted, needs_length=True, varies=True),
-        Step("fixed shuffle", lambda ds: ds.shuffle(size, seed=seed, reshuffle_each_iteration=False), permuted),
-        Step("windowed shuffle", lambda ds: ds.shuffle(size, seed=seed), permuted, varies=True),
-        Step("repeat", lambda ds: ds.repeat(2), lambda before, after: after[: len(before)] == before),
-        Step("endless", lambda ds: ds.repeat().take(count).map(dict), lambda b, a: a[: len(b)] == b[:count]),
-        Step("take", lambda ds: ds.take(count).map(dict), lambda before, after: after == before[:count]),
-        Step("skip", lambda ds: ds.skip(size - 1), lambda before, after: after == before[size - 1 :]),
-        Step("map", lambda ds: ds.map(lambda draw: draw + 1, field="draw"), same),
-        Step("random_map", lambda ds: ds.random_map(add_draw, seed=seed), same, varies=True),
+        Step(
+            "shuffle",
+            lambda ds: ds.shuffle(seed=seed),
+            shuffled,
+            needs_length=True,
+            steady=Steady.MEMBERS,
+            reseeds=True,
+        ),
+        Step(
+            "fixed shuffle",
+            lambda ds: ds.shuffle(size, seed=seed, reshuffle_each_iteration=False),
+            shuffled,
+            reseeds=True,
+        ),
+        Step("windowed shuffle", lambda ds: ds.shuffle(size, seed=seed), shuffled, steady=Steady.MEMBERS, reseeds=True),
+        Step("repeat", lambda ds: ds.repeat(2), lambda b, a: _repeated(b, a, 2 * len(b))),
+        Step("endless", lambda ds: ds.repeat().take(beyond).map(dict), lambda b, a: _repeated(b, a, beyond), cuts=True),
+        Step("take", lambda ds: ds.take(count).map(dict), lambda b, a: a == b[:count], cuts=True),
+        Step("skip", lambda ds: ds.skip(size - 1), lambda b, a: a == b[size - 1 :], cuts=True),
+        Step("map", lambda ds: ds.map(lambda draw: draw + 1, field="draw"), _added(lambda *_: 1)),
+        Step("batched map", lambda ds: ds.map(add_ids, batched=True), _added(lambda _, sample: sample.id)),
+        Step("random_map", lambda ds: ds.random_map(add_draw, seed=seed), _drawn, steady=Steady.ORDER),
+        Step("Transform", lambda ds: ds.map(AddSeed()), _drawn, steady=Steady.ORDER),
         Step(
             "image",
             lambda ds: ds.map(image.random_resized_crop(3), image.trivial_augment(), extra, image.random_crop(2, 1)),
-            same,
-            varies=True,
+            _augmented,
+            steady=Steady.ORDER,
         ),
         Step(
             "enumerate",
             lambda ds: ds.enumerate(5).map(lambda pair: {**pair[1], "draw": pair[1]["draw"] + pair[0]}),
-            same,
+            _added(lambda place, _: 5 + place),
         ),
         Step(
             "reshape",
@@ -236,61 +374,82 @@ def steps(rng, scratch):
             lambda ds: ds.select([*range(len(ds))[::-2], 0][: len(ds)]),
             lambda b, a: a == [*b[::-2], *b[:1]][: len(b)],
             needs_length=True,
+            cuts=True,
+            reseeds=True,
         ),
         Step(
             "select by epoch",
             lambda ds: ds.select(functools.partial(np.roll, np.arange(len(ds)))),
-            permuted,
+            lambda b, a: a == [b[(place - b.epoch) % len(b)] for place in range(len(b))],
             needs_length=True,
-            varies=True,
+            steady=Steady.MEMBERS,
         ),
         Step(
             "sample",
-            lambda ds: ds.sample(np.arange(len(ds)) + 1, count=count, seed=seed) if len(ds) else ds,
-            lambda b, a: set(a) <= set(b),
+            lambda ds: ds.sample(_weights(len(ds)), count=count, seed=seed) if len(ds) else ds,
+            lambda b, a: _sampled(b, a, count),
             needs_length=True,
-            varies=True,
+            steady=Steady.LENGTH,
+            reseeds=True,
         ),
-        Step("split", lambda ds: ds.split([0.7, 0.3], seed=seed)[0], within, needs_length=True, needs_fixed=True),
-        Step("shard", lambda ds: ds.shard(2, 1, even=False), lambda before, after: after == before[1::2]),
+        Step(
+            "split",
+            lambda ds: fl.concat(*ds.split([0.5, 0.2, 0.3], seed=seed)[::2]),
+            _was_split,
+            needs_length=True,
+            needs_fixed=True,
+        ),
+        Step("shard", lambda ds: ds.shard(2, 1, even=False), lambda b, a: a == b[1::2], cuts=True),
         Step(
             "filter",
             lambda ds: ds.filter(lambda e: e["id"] % 3),
-            lambda b, a: a == [n for n in b if n % 3],
+            lambda b, a: a == [one for one in b if one.id % 3],
+            streams=True,
+        ),
+        Step(
+            "batched filter",
+            lambda ds: ds.filter(lambda batch: batch["id"] % 4 != 2, batched=True),
+            lambda b, a: a == [one for one in b if one.id % 4 != 2],
             streams=True,
         ),
         Step(
             "flat_map",
             lambda ds: ds.flat_map(lambda e: [e] * int(e["id"] % 3)),
-            lambda b, a: a == [n for n in b for _ in range(n % 3)],
+            lambda b, a: a == [one for one in b for _ in range(one.id % 3)],
             streams=True,
         ),
         Step("unbatch", lambda ds: ds.batch(size).unbatch(), same, streams=True),
         Step(
             "skip_errors",
             lambda ds: ds.map(fail_on_fives).skip_errors(1000),
-            lambda b, a: a == [n for n in b if n % 5],
+            lambda b, a: a == [one for one in b if one.id % 5],
             streams=True,
         ),
         Step(
             "replace",
             lambda ds: ds.map(fail_on_one).skip_errors(1000, replace=True),
-            lambda b, a: 1 not in a and all(x in (1, y) for x, y in zip(b, a, strict=True)),
-            varies=True,
+            lambda b, a: 1 not in ids(a) and all(old.id == 1 or old == new for old, new in zip(b, a, strict=True)),
             needs_length=True,
+            steady=Steady.LENGTH,
         ),
         Step("cache", lambda ds: ds.cache(), same, needs_fixed=True),
         Step("cache file", lambda ds: ds.cache(file), same, needs_fixed=True),
         Step(
             "concat",
             lambda ds: fl.concat(ds, others(size, stream)),
-            lambda b, a: a == [*b, *range(100, 100 + size)],
+            lambda b, a: a[: len(b)] == b and ids(a[len(b) :]) == list(range(100, 100 + size)),
+            reseeds=True,
             streams=stream,
         ),
         Step(
-            "zip",
-            lambda ds: fl.zip(ds, ds.keep("draw").rename(draw="other"), merge=True).keep("id", "draw", "image"),
+            "zip",  # the id comes from the second input, so that a slip between the two shows
+            lambda ds: (
+                fl.zip(ds, ds.keep("id").rename(id="other"), merge=True)
+                .keep("other", "draw", "image")
+                .rename(other="id")
+            ),
             same,
+            reseeds=True,
         ),
         Step(
             "mix",
@@ -300,15 +459,38 @@ def steps(rng, scratch):
                 seed=seed,
                 stop=stop,
             ),
-            lambda b, a: _mixed(stop, size)([n % 200 for n in b], a),
-            varies=True,
+            _mixed(stop, size),
+            steady=Steady.NOTHING,
             streams=stream,
         ),
         Step("padded_batch", lambda ds: _padded(ds, batch_size=size), same, streams=True),
-        Step("token budget", lambda ds: _padded(ds, max_tokens=size + 2), permuted, streams=True, varies=True),
-        Step("pack", lambda ds: _packed(ds, size), same, streams=True),
+        Step(
+            "token budget", lambda ds: _padded(ds, max_tokens=size + 2), permuted, steady=Steady.MEMBERS, streams=True
+        ),
+        Step("pack", lambda ds: _packed(ds, size), _without_images, streams=True),
         Step("prefetch", lambda ds: ds.prefetch(workers=2), same),
     ]
+
+
+def check_steps(dataset, steps, epoch):
+    """Holds each step to what it says, and gives the samples of the source."""
+
+    def one_pass():
+        dataset.set_epoch(epoch)
+        return [Sample.of(record) for record in run(dataset)]
+
+    def only_ids(samples):
+        return [Sample(sample.id, 0, ()) for sample in samples]
+
+    source = before = one_pass()
+    steady, augmented = Steady.SAMPLES, False
+    for step in steps:
+        dataset = step.apply(dataset)
+        after = one_pass()
+        seen = only_ids if step.reseeds and augmented else list
+        assert step.holds(Pass(seen(before), epoch, steady), seen(after)), (step.name, before, after)
+        before, steady, augmented = after, step.steady_after(steady), augmented or step.steady == Steady.ORDER
+    return source
 
 
 STEP_NAMES = [step.name for step in steps(random.Random(0), Path())]
@@ -371,10 +553,6 @@ class Chain:
 
     def __repr__(self):
         return " > ".join([self.source, *(step.name for step in self.steps)])
-
-
-def ids(dataset):
-    return [record["id"] for record in run(dataset)]
 
 
 def samples(batches):

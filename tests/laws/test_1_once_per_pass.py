@@ -1,10 +1,11 @@
+import random
 from collections import Counter, OrderedDict
 
 import numpy as np
 import pytest
-from chains import CHAINS, RECORDS, SOURCES, STEP_NAMES, Chain, ids
+from chains import CHAINS, RECORDS, SOURCES, STEP_NAMES, Chain, check_steps, ids, steps
 from PIL import Image
-from support import flat, numbers, run
+from support import counting, flat, numbers, run
 
 import feedline as fl
 
@@ -19,17 +20,17 @@ def test_the_chains_cover_every_reader_and_operator(inputs, tmp_path):
 
 @pytest.mark.parametrize("epoch", [0, 3])
 def test_each_operator_does_only_what_it_says(chain, epoch):
-    def ids_after(steps):
-        dataset = chain.build(steps)
-        dataset.set_epoch(epoch)
-        return ids(dataset)
+    assert ids(check_steps(chain.build(0), chain.steps, epoch)) == list(range(RECORDS))
 
-    before = ids_after(0)
-    assert before == list(range(RECORDS))
-    for number, step in enumerate(chain.steps, 1):
-        after = ids_after(number)
-        assert step.holds(before, after), (step.name, before, after)
-        before = after
+
+@pytest.mark.parametrize("first", ["map", "random_map", "windowed shuffle"])
+@pytest.mark.parametrize("source", ["from_arrays", "from_generator"])
+def test_each_operator_does_so_with_and_without_a_length(source, first, tmp_path):
+    """Most operators have one form for each, and chance need not put both where a fault would show."""
+    named = {step.name: step for step in steps(random.Random(1), tmp_path)}
+    for step in named.values():
+        if not (step.needs_length and source == "from_generator") and not (step.needs_fixed and named[first].varies):
+            check_steps(SOURCES[source](None), [named[first], step], 1)
 
 
 def test_length_and_indexing_agree_with_iterating(chain):
@@ -42,9 +43,9 @@ def test_length_and_indexing_agree_with_iterating(chain):
         assert by_index == run(dataset)
 
 
-@pytest.mark.parametrize("buffer_size", [None, 7, 200])
-def test_each_pass_has_every_sample_in_a_new_order(buffer_size):
-    dataset = numbers(1001).shuffle(buffer_size).repeat(2).repeat(2).batch(1001)
+@pytest.mark.parametrize(("source", "buffer_size"), [(numbers, None), (numbers, 7), (numbers, 200), (counting, 200)])
+def test_each_pass_has_every_sample_in_a_new_order(source, buffer_size):
+    dataset = source(1001).shuffle(buffer_size).repeat(2).repeat(2).batch(1001)
     passes = run(dataset) + run(dataset)
     assert all(sorted(one) == list(range(1001)) for one in passes)
     assert len(set(map(tuple, passes))) == 8
@@ -90,6 +91,13 @@ def test_a_shuffle_is_uniform():
     chi_squared = sum((count - 200) ** 2 / 200 for count in orders.values())
     assert len(orders) == 24
     assert chi_squared < 50  # exceeded once in a thousand, with 23 degrees of freedom
+
+
+def test_sample_draws_by_weight_and_anew_in_each_pass():
+    dataset = numbers(4).sample([1, 0, 2, 5], count=800).repeat(2).batch(800)
+    passes = run(dataset) + run(dataset)
+    assert len(set(map(tuple, passes))) == 4
+    assert np.bincount(flat(passes)) == pytest.approx([400, 0, 800, 2000], rel=0.15)
 
 
 @pytest.mark.parametrize("source", [fl.from_arrays, fl.from_sequence])

@@ -3,8 +3,9 @@ import random
 import numpy as np
 import pytest
 from chains import samples
-from support import numbers, run
+from support import counting, numbers, run
 
+import feedline as fl
 from feedline import image
 
 
@@ -15,11 +16,12 @@ def test_executors_and_worker_counts_give_the_same_data_and_states(chain, execut
         with dataset.prefetch(**prefetch) if prefetch else dataset as dataset:
             return [(run([batch]), dataset.state_dict()) for _ in range(2) for batch in dataset]
 
+    several = 3 if executor == "threads" else 2  # starting processes is most of the time that the laws take
     inline = two_epochs()
     random.seed(1)
     np.random.seed(1)
     assert two_epochs(workers=1, executor=executor) == inline
-    assert two_epochs(workers=3, buffer_size=3, executor=executor) == inline
+    assert two_epochs(workers=several, buffer_size=3, executor=executor) == inline
 
 
 def test_batch_size_changes_nothing(chain):
@@ -46,6 +48,21 @@ def test_the_seed_reaches_augmentations_on_either_side_of_shuffle():
     assert first == draws(after)
     assert not set(first.values()) & set(draws(numbers(9).shuffle(seed=2).random_map(draw)).values())
     assert not set(first.values()) & set(draws(numbers(9).shuffle(seed=1).random_map(draw, seed=1)).values())
+
+
+@pytest.mark.parametrize(
+    ("source", "reorder"),
+    [
+        (counting, lambda ds, seed: ds.shuffle(4, seed=seed)),
+        (numbers, lambda ds, seed: ds.sample([1] * 9, count=40, seed=seed)),
+        (numbers, lambda ds, seed: fl.mix([ds, ds], seed=seed)),
+        (counting, lambda ds, seed: fl.mix([ds, ds], seed=seed)),
+    ],
+)
+def test_the_seed_of_each_other_order_reaches_augmentations_too(source, reorder):
+    drawn = source(9).random_map(lambda _, rng: rng.random())
+    assert run(reorder(drawn, 1)) == run(reorder(drawn, 1))
+    assert not set(run(reorder(drawn, 1))) & set(run(reorder(drawn, 2)))
 
 
 def test_stages_that_are_not_random_do_not_move_the_draws():

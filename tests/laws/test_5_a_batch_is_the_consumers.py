@@ -35,6 +35,7 @@ def test_batches_are_aligned_never_overwritten_and_free_to_overwrite(chain, exec
         lambda batches, _: batches.map(lambda batch: batch.T[::2]),
         lambda batches, _: batches.map(lambda batch: np.broadcast_to(batch, (2, *batch.shape))).prefetch(),
         lambda batches, _: batches.prefetch().map(lambda batch: batch[:, 1:]),
+        lambda batches, _: batches.map(lambda batch: np.broadcast_to(batch, batch.shape)),  # only read-only
         lambda batches, _: batches.cache(),
         lambda batches, folder: batches.cache(folder / "cache"),
         lambda batches, _: batches.filter(len).shuffle(3).map(lambda batch: batch),

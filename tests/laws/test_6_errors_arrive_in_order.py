@@ -55,6 +55,15 @@ def fail_on_1500(number):
     return 1 // int(number - 1500) * 0 + number
 
 
+def fail_on_any_1500(batch):
+    return np.array([fail_on_1500(number) for number in batch])
+
+
+class FlawedTransform(fl.Transform):
+    def apply(self, batch, seeds):
+        return fail_on_any_1500(batch)
+
+
 class Flawed(fl.Source):
     def __len__(self):
         return 3000
@@ -76,6 +85,9 @@ class FlawedSequence:
     [
         (lambda: numbers(3000).map(fail_on_1500), "map(fail_on_1500), on record 1500"),
         (lambda: numbers(3000).filter(lambda n: fail_on_1500(n) + 1), "on record 1500"),
+        (lambda: numbers(3000).map(fail_on_any_1500, batched=True), "batched=True), on record 1500"),
+        (lambda: numbers(3000).filter(lambda n: fail_on_any_1500(n) >= 0, batched=True), "True), on record 1500"),
+        (lambda: numbers(3000).map(FlawedTransform()), "map(FlawedTransform()), on record 1500"),
         (lambda: numbers(3000).flat_map(lambda n: [fail_on_1500(n)]), "on record 1500"),
         (lambda: numbers(30).flat_map(lambda n: range(100 * n, 100 * n + 100)).map(fail_on_1500), "on record 15"),
         (lambda: counting(3000).map(fail_on_1500), "on element 1500 of the generator"),

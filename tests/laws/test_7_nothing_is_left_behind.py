@@ -11,6 +11,14 @@ from support import children, counting, descriptors, eventually, numbers, our_th
 
 import feedline as fl
 
+PATIENCE = 60  # seconds; only a fault waits that long
+
+
+@pytest.fixture(autouse=True)
+def _patient_closing(monkeypatch):
+    """Closing gives up on a thread after two seconds, which a busy machine can take to run it."""
+    monkeypatch.setattr("feedline._runtime.executor._JOIN_SECONDS", PATIENCE)
+
 
 def leave_by_break(dataset):
     for _ in dataset:
@@ -39,7 +47,8 @@ def leave_by_collection(dataset):
     next(cycle[0])
     cycle.append(cycle)
     del cycle
-    gc.collect()
+    # A lane in a cycle is told to stop but not waited for, and another thread may be the one that collects.
+    assert eventually(lambda: gc.collect() is not None and not our_threads())
 
 
 WAYS_TO_LEAVE = [leave_by_break, leave_by_exception, leave_by_close, leave_by_collection]
@@ -103,6 +112,7 @@ def test_closing_stops_a_batch_half_way():
 
     iterator = iter(numbers(10**6).map(slow).batch(10**4).prefetch(workers=2))
     next(iterator)
+    assert eventually(lambda: len(calls) > 10**4)
     del iterator
     assert our_threads() == []
     assert len(calls) < 2 * 10**4
@@ -135,6 +145,7 @@ def test_the_default_depth_bounds_the_work_ahead_of_a_stream():
     next(iterator)
     assert eventually(lambda: len(made) >= 30)
     time.sleep(0.2)
+    del iterator  # or a failure's traceback would keep its threads
     assert len(made) <= 50
 
 
@@ -143,6 +154,8 @@ def test_ctrl_c_reaches_a_waiting_consumer_and_ends_the_workers(executor, tmp_pa
     source = """
         import signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+        from feedline._runtime import executor
+        executor._JOIN_SECONDS = int(sys.argv[2])
         def slow(number):
             time.sleep(0.05 * bool(number))
             return os.getpid()
@@ -152,7 +165,7 @@ def test_ctrl_c_reaches_a_waiting_consumer_and_ends_the_workers(executor, tmp_pa
         except KeyboardInterrupt:
             print("threads", threading.active_count(), "alive", pid != os.getpid() and os.path.exists(f"/proc/{pid}"))
     """
-    with start_script(tmp_path, source, executor, start_new_session=True) as process:
+    with start_script(tmp_path, source, executor, PATIENCE, start_new_session=True) as process:
         process.stdout.readline(), process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
         output, errors = process.communicate()
