@@ -55,8 +55,8 @@ def test_the_seed_reaches_augmentations_on_either_side_of_shuffle():
     [
         (counting, lambda ds, seed: ds.shuffle(4, seed=seed)),
         (numbers, lambda ds, seed: ds.sample([1] * 9, count=40, seed=seed)),
-        (numbers, lambda ds, seed: fl.mix([ds, ds], seed=seed)),
-        (counting, lambda ds, seed: fl.mix([ds, ds], seed=seed)),
+        (numbers, lambda ds, seed: fl.mix([ds, ds], [1, 1], seed=seed)),
+        (counting, lambda ds, seed: fl.mix([ds, ds], [1, 1], seed=seed)),
     ],
 )
 def test_the_seed_of_each_other_order_reaches_augmentations_too(source, reorder):
