@@ -54,7 +54,8 @@ class Joined(Column):
         array = arrays[0][0].array
         out = context.pool.empty((len(self), *array.shape[1:]), array.dtype.newbyteorder("="))
         for part, rows in arrays:
-            out[rows] = part.gather(context)
+            are_neighbours = rows[-1] - rows[0] == len(rows) - 1
+            out[slice(rows[0], rows[-1] + 1) if are_neighbours else rows] = part.gather(context)
         return out
 
     def materialize(self, context: TaskContext) -> Column:

@@ -21,11 +21,11 @@ class Lane(Iterator[T]):
         self._permits: SimpleQueue[object] = SimpleQueue()
         owner = weakref.ref(self, self._permits.put)  # Ctrl-C can cut a finalizer short, but not this call
         arguments = source, capacity, check, self._ready, self._permits, owner
-        self._thread = threading.Thread(target=_produce, args=arguments, name="feedline-lane", daemon=True)
+        self.thread = threading.Thread(target=_produce, args=arguments, name="feedline-lane", daemon=True)
 
     def __next__(self) -> T:
-        if self._thread.ident is None:
-            self._thread.start()
+        if self.thread.ident is None:
+            self.thread.start()
         if isinstance(item := self._ready.get(), BaseException):
             raise item
         self._permits.put(True)
@@ -34,7 +34,7 @@ class Lane(Iterator[T]):
     def close(self, wait: bool = True) -> None:
         self._permits.put(False)
         self._ready.put(Stopped())
-        let_end([self._thread], wait)
+        let_end([self.thread], wait)
 
 
 def _produce(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import threading
 import time
 import weakref
 from collections.abc import Generator, Iterator, Sequence
@@ -20,7 +21,7 @@ from feedline._ops.node import Node, Stream
 from feedline._ops.stage import Stage
 from feedline._ops.stream import Cursor, Failure, Item
 from feedline._ops.tally import Tally
-from feedline._runtime.executor import Executor
+from feedline._runtime.executor import Executor, let_end
 from feedline._runtime.lane import Lane
 from feedline._runtime.scheduling import Pacer, Window
 from feedline._runtime.tasks import Call, Outcome, Result, Work
@@ -42,6 +43,7 @@ class EpochRun:
         self._opened: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
         self._readers = 0  # that have a lane
         self._last: weakref.ref[Any] | None = None  # what the consumer reads
+        self._threads: list[threading.Thread] = []  # of its lane, which the collector may free before `stop`
 
     # For the consumer
 
@@ -66,6 +68,7 @@ class EpochRun:
         if sent_ahead or (self.has_lanes and not self.plan.traits.indexed):
             capacity = 1 if sent_ahead else self._buffer_size if self._buffer_size > 0 else self._executor.depth
             last = Lane(chunks, capacity, self.context.check)
+            self._threads = [last.thread]
         self._last = weakref.ref(last)
         return last
 
@@ -79,10 +82,11 @@ class EpochRun:
             return  # a forked child has the objects, but neither the threads nor the workers
         self.context.stopped = True
         if isinstance(last := self._last() if self._last else None, Lane):
-            last.close(wait)
+            last.close(wait=False)
         elif last is not None:
             with contextlib.suppress(ValueError):  # it is running in another thread, which will stop by itself
                 last.close()
+        let_end(self._threads, wait)
         self._executor.close(finished, wait)
 
     def close(self) -> None:
