@@ -49,7 +49,8 @@ def stack_values(values: Sequence[Any], pool: Pool, place: BatchField) -> Any:
     if len(kinds) == 1 and isinstance(first, np.number | np.bool_) and not isinstance(first, np.timedelta64):
         return pool.copy(np.array(values))
     if layout := _tree.layout_of(first):
-        for row, value in enumerate(values):
+        are_alike = kinds == {dict} and len(set(map(tuple, values))) == 1
+        for row, value in enumerate(() if are_alike else values):
             if (other := _tree.layout_of(value)) != layout and not layout.matches(other):
                 raise place.mismatch(layout, row, other or f"a {type(value).__name__}")
         return layout.build(stack_values([v[name] for v in values], pool, place.inside(name)) for name in layout.names)

@@ -152,6 +152,8 @@ def bytes_in(value: Any) -> int:
     """About how much memory an element holds. The first item of a list stands for all."""
     if type(value) in _IMMUTABLE:
         return sys.getsizeof(value)
+    if type(value) is dict:
+        return sum(map(bytes_in, value.values()))
     if isinstance(size := getattr(value, "nbytes", None) if not _tree.is_torch_sparse(value) else None, int):
         return size
     if isinstance(value, dict | tuple | Mapping) and not _tree.is_sparse(value):

@@ -117,11 +117,14 @@ def call_each(
     function: Callable[[Any], Any], values: list[Any], origins: Indices, stage: Stage, context: TaskContext
 ) -> list[Any]:
     """Calls a user's function on each value. An exception gains a note that names the sample."""
-    left, results = iter(values), list[Any]()
+    left, results, count = iter(values), list[Any](), 1
     try:
-        while run := [function(value) for value in itertools.islice(left, _MEASURED_EVERY) if not context.stopped]:
+        while run := [function(value) for value in itertools.islice(left, count) if not context.stopped]:
             results += run
             budget.spend(len(run) * bytes_in(run[-1]))
+            if type(run[-1]) in (int, float, bool):  # a function that gives numbers is often cheap, and needs no watch
+                results += [function(value) for value in left if not context.stopped]
+            count = _MEASURED_EVERY
     except Exception as error:
         row = len(values) - operator.length_hint(left) - 1
         subject = "the batch that starts with " if stage.above.batch_depth else ""

@@ -1,5 +1,6 @@
 """The members of a tar archive in memory. `tarfile` takes ten times as long, and ends in silence at a bad header."""
 
+import functools
 import re
 import zlib
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ class Member(NamedTuple):
         return self.kind in _FILES
 
 
+@functools.lru_cache(4096)  # checksums come again, as do the sizes of labels and extended headers
 def _number(field: bytes) -> int:
     return int.from_bytes(field[1:]) if field[0] == 0x80 else int(field.strip(b" \0") or b"0", 8)
 

@@ -1,5 +1,6 @@
 """Tar shards in which neighbouring files with one name, up to its first dot, are a sample."""
 
+import functools
 import os
 import re
 from dataclasses import dataclass, field
@@ -24,13 +25,18 @@ _REMEMBERED_KEYS = 100_000  # in an archive that is out of order, some of the fi
 _CUT_OFF = "the archive is cut off here"
 
 
+@functools.lru_cache(256)
+def _extension(raw: bytes) -> str:
+    return os.fsdecode(raw).lower()
+
+
 def _key_and_extension(member: tar.Member) -> tuple[bytes, str] | None:
     """None for folders, hidden files, files with no extension and the format's own `__meta__`."""
     assert member.name is not None
     dot = member.name.find(b".", base := member.name.rfind(b"/") + 1)
     if dot <= base or member.kind == tar.FOLDER or (b"__" in member.name and _NOT_DATA.match(member.name)):
         return None
-    return member.name[:dot], os.fsdecode(member.name[dot + 1 :]).lower()
+    return member.name[:dot], _extension(member.name[dot + 1 :])
 
 
 @dataclass

@@ -20,7 +20,7 @@ class Executor:
 
     concurrent = False
     remote = False
-    task_seconds = 0.002
+    task_seconds = 0.004
 
     def __init__(self, plan: Plan, context: TaskContext | None = None, workers: int = 1) -> None:
         self.plan, self.workers = plan, workers
