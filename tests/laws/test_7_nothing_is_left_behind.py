@@ -47,7 +47,7 @@ def leave_by_collection(dataset):
     next(cycle[0])
     cycle.append(cycle)
     del cycle
-    # A lane in a cycle is told to stop but not waited for, and another thread may be the one that collects.
+    # Another thread may be the one that collects.
     assert eventually(lambda: gc.collect() is not None and not our_threads())
 
 

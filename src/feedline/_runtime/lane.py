@@ -1,5 +1,6 @@
 """A lane: a thread that runs sequential work ahead of whoever reads it. Any number can run at once."""
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
@@ -21,20 +22,22 @@ class Lane(Iterator[T]):
         self._permits: SimpleQueue[object] = SimpleQueue()
         owner = weakref.ref(self, self._permits.put)  # Ctrl-C can cut a finalizer short, but not this call
         arguments = source, capacity, check, self._ready, self._permits, owner
-        self.thread = threading.Thread(target=_produce, args=arguments, name="feedline-lane", daemon=True)
+        self._thread = threading.Thread(target=_produce, args=arguments, name="feedline-lane", daemon=True)
+        self.close = functools.partial(_close, self._thread, self._ready, self._permits)  # it may outlive the lane
 
     def __next__(self) -> T:
-        if self.thread.ident is None:
-            self.thread.start()
+        if self._thread.ident is None:
+            self._thread.start()
         if isinstance(item := self._ready.get(), BaseException):
             raise item
         self._permits.put(True)
         return item
 
-    def close(self, wait: bool = True) -> None:
-        self._permits.put(False)
-        self._ready.put(Stopped())
-        let_end([self.thread], wait)
+
+def _close(thread: threading.Thread, ready: SimpleQueue[Any], permits: SimpleQueue[Any], wait: bool = True) -> None:
+    permits.put(False)
+    ready.put(Stopped())
+    let_end([thread], wait)
 
 
 def _produce(

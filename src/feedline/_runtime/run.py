@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import threading
 import time
 import weakref
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -21,7 +20,7 @@ from feedline._ops.node import Node, Stream
 from feedline._ops.stage import Stage
 from feedline._ops.stream import Cursor, Failure, Item
 from feedline._ops.tally import Tally
-from feedline._runtime.executor import Executor, let_end
+from feedline._runtime.executor import Executor
 from feedline._runtime.lane import Lane
 from feedline._runtime.scheduling import Pacer, Window
 from feedline._runtime.tasks import Call, Outcome, Result, Work
@@ -42,8 +41,9 @@ class EpochRun:
         self._pacers: dict[Node, Pacer] = {}
         self._opened: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
         self._readers = 0  # that have a lane
-        self._last: weakref.ref[Any] | None = None  # what the consumer reads
-        self._threads: list[threading.Thread] = []  # of its lane, which the collector may free before `stop`
+        # What the consumer reads, or how to close that if it is a lane, which the collector may free before `stop`.
+        self._last: weakref.ref[Generator[Chunk, None, None]] | None = None
+        self._close_lane: Callable[[bool], None] | None = None
 
     # For the consumer
 
@@ -64,13 +64,13 @@ class EpochRun:
 
     def read_by_consumer(self, chunks: Generator[Chunk, None, None], sent_ahead: bool) -> Iterator[Chunk]:
         """On a lane, if there is sequential work to do."""
-        last: Iterator[Chunk] = chunks
         if sent_ahead or (self.has_lanes and not self.plan.traits.indexed):
             capacity = 1 if sent_ahead else self._buffer_size if self._buffer_size > 0 else self._executor.depth
-            last = Lane(chunks, capacity, self.context.check)
-            self._threads = [last.thread]
-        self._last = weakref.ref(last)
-        return last
+            lane = Lane(chunks, capacity, self.context.check)
+            self._close_lane = lane.close
+            return lane
+        self._last = weakref.ref(chunks)
+        return chunks
 
     def check_process(self) -> None:
         if self._executor.concurrent and os.getpid() != self._pid:
@@ -81,12 +81,12 @@ class EpochRun:
         if os.getpid() != self._pid:
             return  # a forked child has the objects, but neither the threads nor the workers
         self.context.stopped = True
-        if isinstance(last := self._last() if self._last else None, Lane):
-            last.close(wait=False)
-        elif last is not None:
+        close_lane, self._close_lane = self._close_lane, None
+        if close_lane:
+            close_lane(wait)
+        elif self._last and (last := self._last()):
             with contextlib.suppress(ValueError):  # it is running in another thread, which will stop by itself
                 last.close()
-        let_end(self._threads, wait)
         self._executor.close(finished, wait)
 
     def close(self) -> None:
