@@ -2,6 +2,7 @@ import gc
 import os
 
 import cloudpickle
+import lane_chains
 import pytest
 from chains import CHAINS, STEP_NAMES, THOROUGH, Chain, write_inputs
 from support import children, eventually, our_threads
@@ -54,11 +55,23 @@ def chain(request, inputs, tmp_path):
     return Chain(request.param, inputs, tmp_path)
 
 
+@pytest.fixture(scope="session")
+def lane_inputs(tmp_path_factory):
+    return lane_chains.write_inputs(tmp_path_factory.mktemp("lanes"))
+
+
+@pytest.fixture(params=range(lane_chains.LANE_CHAINS))
+def lane_chain(request, lane_inputs):
+    return lane_chains.LaneChain(request.param, lane_inputs)
+
+
 def pytest_collection_modifyitems(items):
     """Processes are slow to start. They run one round of chains, which has every reader and operator, for law 2."""
 
     def wanted(item):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if parameters.get("executor") == "processes" and "lane_chain" in parameters:
+            return THOROUGH or parameters["lane_chain"] % (3 if "test_2_" in item.nodeid else 16) == 0
         if parameters.get("executor") != "processes" or "chain" not in parameters:
             return True
         step = 1 if THOROUGH or "test_2_" in item.nodeid else 5

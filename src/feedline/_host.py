@@ -5,6 +5,14 @@ import math
 import os
 import sys
 from pathlib import Path
+from typing import Any
+
+# The variables with a task's rank, and with the number of tasks. Slurm sets the second only in a step, as under srun.
+_LAUNCHERS = (
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+)
 
 
 def usable_cpus() -> int:
@@ -31,6 +39,33 @@ def cgroup_quotas(membership: Path, root: Path) -> list[int]:
 
 def find_rank() -> tuple[int, int]:
     """This process's rank, and the number of ranks. It imports no framework."""
+    return _told_rank() or (0, 1)
+
+
+def unused_launcher() -> tuple[str, str] | None:
+    """The variables of one that has started several tasks, if nothing says that those are ranks of one job."""
+    found = (pair for pair in _LAUNCHERS if pair[0] in os.environ and os.environ.get(pair[1], "1") != "1")
+    return None if _told_rank() else next(found, None)
+
+
+def rank_in(group: Any) -> tuple[int, int]:
+    """In a `ProcessGroup`, a one-dimensional `DeviceMesh` or an MPI communicator; and its number of ranks."""
+    if hasattr(group, "Get_rank"):
+        return group.Get_rank(), group.Get_size()
+    if hasattr(group, "get_local_rank"):
+        if group.ndim != 1:
+            names = group.mesh_dim_names or ["dp"]
+            raise ValueError(
+                f"this mesh has {group.ndim} dimensions; pass the data-parallel one, as in mesh[{names[0]!r}]"
+            )
+        return group.get_local_rank(), group.size()
+    if not all(callable(getattr(group, name, None)) for name in ("rank", "size")):
+        kinds = "a ProcessGroup, a one-dimensional DeviceMesh or an MPI communicator"
+        raise TypeError(f"group must be {kinds} of which this process is a member, not {group!r}")
+    return group.rank(), group.size()
+
+
+def _told_rank() -> tuple[int, int] | None:
     torch = sys.modules.get("torch.distributed")
     if torch is not None and torch.is_available() and torch.is_initialized():
         return torch.get_rank(), torch.get_world_size()
@@ -38,12 +73,12 @@ def find_rank() -> tuple[int, int]:
     if jax is not None and jax.distributed.is_initialized():
         return jax.process_index(), jax.process_count()
     train = sys.modules.get("ray.train")
-    with contextlib.suppress(RuntimeError):  # outside a training function
+    with contextlib.suppress(RuntimeError, DeprecationWarning):  # outside a training function; in a trial of Ray Tune
         if train is not None and (context := train.get_context()).get_world_size():
             return context.get_world_rank(), context.get_world_size()
     rank, world = os.environ.get("RANK"), os.environ.get("WORLD_SIZE")
     if rank is None and world in (None, "1"):
-        return 0, 1
+        return None
     if not (rank and world and rank.isdecimal() and world.isdecimal() and int(rank) < int(world)):
         raise ValueError(
             f"shard() cannot use RANK={rank!r} with WORLD_SIZE={world!r}; set both, or call shard(n, index)"

@@ -17,9 +17,12 @@ from feedline._compile.explain import describe, explain
 from feedline._compile.pipeline import Destination, Pipeline, Prefetch
 from feedline._compile.program import Program
 from feedline._extras import require
+from feedline._host import rank_in
 from feedline._ops import batch, filter, flat_map, padded_batch, reshape, sample, select, split
 from feedline._ops.cache.operator import cache
 from feedline._ops.enumerate import numbered
+from feedline._ops.join import joined
+from feedline._ops.lanes import lane_count, lanes
 from feedline._ops.map import RandomMap, chain_maps
 from feedline._ops.memory_sources import ArraySource
 from feedline._ops.node import Node, Role
@@ -34,6 +37,7 @@ from feedline._ops.stage import Stage
 from feedline._ops.take import take
 from feedline._runtime import inspection, state
 from feedline._runtime.iterator import EpochIterator
+from feedline._runtime.resuming import position_in
 from feedline._runtime.session import Session
 from feedline._storage.files import is_url
 from feedline.source import Source
@@ -65,9 +69,9 @@ class Dataset:
         dataset._begin(pipeline, session)
         return dataset
 
-    def _then(self, node: Node) -> Dataset:
+    def _then(self, node: Node, above: Pipeline | None = None) -> Dataset:
         self._pipeline.check_extensible(node.name)
-        dataset = self._of(Pipeline.over(node, [self._pipeline]))
+        dataset = self._of(Pipeline.over(node, [above or self._pipeline]))
         if node.role is Role.ONE_TO_ONE:
             dataset._cuts = self._cuts
         return dataset
@@ -79,8 +83,14 @@ class Dataset:
         return self
 
     @functools.cached_property
+    def _joined(self) -> Pipeline:
+        """As it is iterated, with no lanes left apart."""
+        pipeline = self._pipeline
+        return pipeline.replacing(joined(self._node, pipeline.prefetched)) if self._node.traits.lanes else pipeline
+
+    @functools.cached_property
     def _program(self) -> Program:
-        return Program(self._pipeline)
+        return Program(self._joined)
 
     @property
     def _inspector(self) -> inspection.Inspector:
@@ -116,17 +126,18 @@ class Dataset:
         """The first `count` elements. It shares this dataset's epoch counter, so each use sees new samples."""
         count = _checks.count("count", count, least=-1)
         self._cuts.note(self._node, taken=count)
-        return self._of(Pipeline.over(take(self._node, count), [self._pipeline]), self._session)
+        return self._of(Pipeline.over(take(self._joined.root, count), [self._joined]), self._session)
 
     def skip(self, count: int) -> Dataset:
         """All but the first `count` elements; -1 skips all."""
         count = _checks.count("count", count, least=-1)
         self._cuts.note(self._node, skipped=count)
-        return self._then(skip(self._node, count))
+        return self._then(skip(self._joined.root, count), self._joined)
 
     def enumerate(self, start: int = 0) -> Dataset:
         """Pairs of a running number and the element."""
-        return self._then(numbered(self._node, _checks.count("start", start, least=-_checks.LARGEST_COUNT)))
+        start = _checks.count("start", start, least=-_checks.LARGEST_COUNT)
+        return self._then(numbered(self._joined.root, start), self._joined)
 
     def select(self, indices: Iterable[int] | Callable[[int], Iterable[int]]) -> Dataset:
         """Those elements in that order. A function gets the epoch and returns them."""
@@ -155,8 +166,42 @@ class Dataset:
             parts = split.split_stratified(self._node, borders, seed, labels)
         return tuple(map(self._then, parts))
 
-    def shard(self, num_shards: int | None = None, index: int | None = None, *, even: bool = True) -> Dataset:
-        """This rank's share. Without arguments the rank is found at `iter()`. `even` keeps the ranks in step."""
+    def lanes(self, count: int) -> Dataset:
+        """Deals the elements to lanes, each of which runs by itself up to `shard`.
+
+        A checkpoint then fits any number of ranks that divides `count`, even after `filter` or `pack`. For files, pass
+        `lanes=` to the reader instead, so that no index is built.
+
+        Args:
+            count: How many lanes. Element i of the first pass goes to lane i modulo that, and of each later pass to
+                the next lane.
+
+        Example:
+            >>> [int(x) for x in fl.from_arrays(np.arange(8)).lanes(4).shard(2, 1, even=False)]
+            [1, 3, 5, 7]
+        """
+        return self._then(lanes(self._node, lane_count(count)))
+
+    def shard(
+        self, num_shards: int | None = None, index: int | None = None, *, even: bool = True, group: Any = None
+    ) -> Dataset:
+        """This rank's share: every nth element or, of lanes, every nth lane.
+
+        Args:
+            num_shards: The number of ranks. By default it and the rank are found at `iter()`.
+            index: This rank.
+            even: Whether all ranks must take the same number of steps.
+            group: In place of the first two, the data-parallel ranks: a `ProcessGroup`, a one-dimensional `DeviceMesh`
+                or an MPI communicator. Tensor-parallel and pipeline-parallel peers then get the same batches.
+
+        Example:
+            >>> [int(x) for x in fl.from_arrays(np.arange(6)).shard(3, 1)]
+            [1, 4]
+        """
+        if group is not None:
+            if (num_shards, index) != (None, None):
+                raise TypeError("shard takes either group, or num_shards and index")
+            index, num_shards = rank_in(group)
         if (num_shards is None) != (index is None):
             raise TypeError("shard takes both num_shards and index, or neither")
         if num_shards is not None:
@@ -316,13 +361,13 @@ class Dataset:
     # Iterating
 
     def __iter__(self) -> Iterator[Any]:
-        self._session.check_sharding(self._node)
+        self._session.check_sharding(self._joined.root)
         return EpochIterator(self._program, self._session)
 
     def __aiter__(self) -> AsyncIterator[Any]:
         from feedline._runtime.asynchronous import AsyncEpochIterator
 
-        self._session.check_sharding(self._node)
+        self._session.check_sharding(self._joined.root)
         return AsyncEpochIterator(lambda: EpochIterator(self._program, self._session))
 
     def close(self) -> None:
@@ -351,11 +396,25 @@ class Dataset:
 
     def state_dict(self) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-safe dict."""
-        return self._session.state(self._node)
+        return self._session.state(self._joined.root)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Has the next `iter()` go on from there. Raises `StateError` if the state is of another order."""
-        self._session.progress.go_to(inspection.position_in(self._program, state))
+    def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
+        """Has the next `iter()` go on from there. Raises `StateError` if the state is of another order.
+
+        Args:
+            state: What `state_dict` gave. With lanes it may be a list of the states of all ranks, in any order; this
+                job may then have another number of ranks.
+
+        Example:
+            >>> ranks = [fl.from_arrays(np.arange(8)).lanes(4).repeat().shard(2, rank) for rank in range(2)]
+            >>> [int(next(iter(ds))) for ds in ranks]
+            [0, 1]
+            >>> alone = fl.from_arrays(np.arange(8)).lanes(4).repeat().shard(1, 0)
+            >>> alone.load_state_dict([ds.state_dict() for ds in ranks])
+            >>> int(next(iter(alone)))
+            2
+        """
+        self._session.progress.go_to(position_in(self._program, state))
 
     # Looking
 
@@ -370,7 +429,7 @@ class Dataset:
         return inspector.delivered(inspector.element(_checks.integer("a dataset's index", index)), self._program)
 
     def __repr__(self) -> str:
-        return describe(self._pipeline)
+        return describe(self._joined)
 
     def explain(self) -> str:
         """Tells where each part runs, which transforms fuse, and the tier of checkpoints. It reads no data.
@@ -380,11 +439,11 @@ class Dataset:
             on workers (threads: 4):
               from_arrays(9 rows)
               .filter(bool)
-            in sequence, on a lane:
+            in sequence, on a thread of its own:
               .batch(batch_size=2, drop_remainder=False)
             checkpoints are local: each rank loads its own, on as many ranks as before
         """
-        return explain(self._pipeline)
+        return explain(self._joined)
 
     def _repr_html_(self) -> str:
         from feedline._runtime.notebook import as_html
@@ -399,7 +458,7 @@ class Dataset:
         """One field of all elements, stacked, without decoding the others."""
         if self._program.on_device:
             raise ValueError("column gives arrays on the CPU, without the map that follows to(); call it before to()")
-        field = Program(Pipeline(reshape.OnlyField(self._node, _checks.field_names("column", [name]))))
+        field = Program(Pipeline(reshape.OnlyField(self._joined.root, _checks.field_names("column", [name]))))
         return inspection.Inspector(field.view(self.epoch)).stacked(name)
 
     @property

@@ -24,6 +24,8 @@ _RECORDS_IN_FINGERPRINT = 16
 class Source(abc.ABC):
     """A numbered set of records. Subclass it to add a reader, and pass an instance to `Dataset`."""
 
+    _needs_lanes_to_shard = False  # each rank decodes all of it for its share
+
     @abc.abstractmethod
     def __len__(self) -> int: ...
 

@@ -3,7 +3,8 @@ from collections import Counter, OrderedDict
 
 import numpy as np
 import pytest
-from chains import CHAINS, RECORDS, SOURCES, STEP_NAMES, Chain, check_steps, ids, steps
+from chains import CHAINS, RECORDS, SOURCES, STEP_NAMES, Chain, Sample, check_steps, ids, steps
+from lane_chains import by_lane, in_turn
 from PIL import Image
 from support import counting, flat, numbers, run
 
@@ -138,3 +139,14 @@ def test_an_object_that_is_filled_again_and_again_gives_distinct_samples():
 
     assert fl.from_arrays({"n": [0]}).flat_map(children).column("child").tolist() == [0, 1, 2]
     assert flat(run(fl.from_sequence(Refilled()))) == list(range(40))
+
+
+@pytest.mark.parametrize("epoch", [0, 3])
+def test_lanes_have_each_sample_once_between_them_and_take_turns(lane_chain, epoch):
+    dataset = lane_chain.build()
+    shares = by_lane(dataset, lane_chain.lanes, epoch)
+    assert Counter(ids(flat(shares))) == lane_chain.expected_ids()
+    dataset.set_epoch(epoch)
+    assert list(map(Sample.of, run(dataset))) == in_turn(shares)
+    draws = [sample.draw for sample in flat(shares) if sample.is_drawn]
+    assert len(set(draws)) == len(draws) or "flat_map" in lane_chain.names

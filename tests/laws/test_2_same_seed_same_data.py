@@ -69,3 +69,24 @@ def test_stages_that_are_not_random_do_not_move_the_draws():
     pictures = numbers(20).map(lambda n: np.arange(48, dtype=np.uint8).reshape(4, 4, 3) + np.uint8(n))
     expected = run(pictures.map(image.random_crop(2), image.random_flip()))
     assert run(pictures.cache().map(image.random_crop(2)).map(np.copy).prefetch().map(image.random_flip())) == expected
+
+
+@pytest.mark.parametrize("executor", ["threads", "processes"])
+def test_lanes_give_the_same_data_and_states_on_any_executor(lane_chain, executor):
+    def two_epochs(**prefetch):
+        dataset = lane_chain.build().repeat(2).batch(lane_chain.batch_size)
+        with dataset.prefetch(**prefetch) if prefetch else dataset as dataset:
+            return [(run([batch]), dataset.state_dict()) for _ in range(2) for batch in dataset]
+
+    inline = two_epochs()
+    for workers in (1, 2, 7) if executor == "threads" else (2,):  # with few workers, the lanes' own threads do all
+        assert two_epochs(workers=workers, executor=executor) == inline
+
+
+def test_endless_lanes_have_one_order_on_any_number_of_ranks(lane_chain):
+    endless, count = lane_chain.build().repeat(), 12 * 14
+    whole = run(endless.take(count))
+    assert samples(run(endless.batch(7).take(count // 7))) == whole
+    for ranks in (ranks for ranks in (2, 3, 4, 12) if not lane_chain.lanes % ranks):
+        for rank in range(ranks):
+            assert run(endless.shard(ranks, rank).take(count // ranks)) == whole[rank::ranks]

@@ -1,7 +1,10 @@
+import itertools
 import json
+import random
 
 import pytest
 from chains import samples
+from lane_chains import in_turn
 from support import counting, flat, numbers, plain, run
 
 import feedline as fl
@@ -112,7 +115,7 @@ def test_a_state_of_another_order_is_refused(other, difference):
     ("change", "problem"),
     [
         ({"format": "other"}, "not a feedline checkpoint"),
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"position": 21}, "position 21 of 20"),
         ({"position": -1}, "damaged"),
         ({"epoch": "1"}, "damaged"),
@@ -150,3 +153,51 @@ def test_a_generator_that_has_become_shorter_is_refused():
     state = history(dataset, 1)[1][1]
     with pytest.raises(fl.StateError, match="now ends after 3"):
         counting(3).batch(4).load_state_dict(state)
+
+
+@pytest.mark.parametrize("executor", [None, "threads", "processes"])
+def test_lanes_resume_at_every_step(lane_chain, executor):
+    def build():
+        dataset = lane_chain.build().batch(2 * lane_chain.batch_size + 5)
+        return dataset.prefetch(workers=2, executor=executor) if executor else dataset
+
+    with build() as original, build() as resumed:
+        steps = history(original, 2)
+        assert {state["tier"] for _, state in steps} == {"lanes"}
+        for done, (_, state) in enumerate(steps, 1):
+            assert rest(resumed, state, 2) == [element for element, _ in steps[done:]]
+
+
+def test_lanes_resume_on_any_number_of_ranks_with_any_batch_size(lane_chain):
+    rng, endless = random.Random(repr(lane_chain)), lane_chain.build().repeat()
+    states, seen = [saved(endless)], []
+    for _ in range(8):
+        ranks = rng.choice([count for count in (1, 2, 3, 4, 6) if not lane_chain.lanes % count])
+        size, steps = rng.randint(1, 5), rng.randint(1, 3)
+        datasets = [endless.shard(ranks, rank).batch(size) for rank in range(ranks)]
+        for dataset in datasets:
+            dataset.load_state_dict(rng.sample(states * 2, 2 * len(states)))
+        shares = [samples(run(itertools.islice(dataset, steps))) for dataset in datasets]
+        # Rank r has the lanes, and so the positions, that are r modulo the number of ranks.
+        seen += in_turn([shares[(len(seen) + step) % ranks] for step in range(ranks)])
+        states = [saved(dataset) for dataset in datasets]
+        assert {state["position"] for state in states} == {len(seen)}
+    assert seen == run(lane_chain.build().repeat().take(len(seen)))
+
+
+@pytest.mark.filterwarnings("ignore:this dataset's checkpoints are tied")
+def test_what_follows_joined_lanes_resumes_at_every_step(lane_chain):
+    def build():
+        share = lane_chain.build().shard(2, 1, even=False)
+        later = [
+            share.shuffle(7).flat_map(lambda e: [e, e]),
+            share.skip(3).repeat(2).enumerate().map(lambda pair: {**pair[1], "draw": pair[0]}),
+            fl.mix([share, share.filter(lambda e: e["id"] % 2)], [1, 1], stop="all"),
+        ]
+        return later[lane_chain.batch_size % 3].batch(11).prefetch(workers=2)
+
+    steps, resumed = history(build(), 1), build()
+    assert {state["tier"] for _, state in steps} == {"local"}
+    for done, (_, state) in enumerate(steps[:-1], 1):
+        resumed.load_state_dict(state)
+        assert history(resumed, 1) == steps[done:]

@@ -171,3 +171,11 @@ def test_the_rank_is_found_at_iter(monkeypatch):
         iter(dataset)
     monkeypatch.setenv("RANK", "1")
     assert (len(dataset), run(dataset)) == (2, [1, 4])
+
+
+def test_lanes_that_end_are_refused_on_several_ranks_unless_those_may_differ(lane_chain):
+    with pytest.raises(ValueError, match=r"lanes that end.*repeat\(\).*even=False"):
+        iter(lane_chain.build().shard(2, 0).batch(2))
+    assert run(lane_chain.build().shard(1, 0)) == run(lane_chain.build())
+    shares = [run(lane_chain.build().repeat().shard(2, rank).batch(5).take(30)) for rank in range(2)]
+    assert [len(samples(share)) for share in shares] == [150, 150]

@@ -83,3 +83,8 @@ def test_batches_that_are_made_together_are_aligned_and_apart(size):
             assert array.flags.c_contiguous
             assert array.ctypes.data % 64 == 0
             array[...] = 0
+
+
+@pytest.mark.parametrize("executor", [None, "threads", "processes"])
+def test_so_are_batches_of_lanes(lane_chain, executor):
+    test_batches_are_aligned_never_overwritten_and_free_to_overwrite(lane_chain, executor)

@@ -143,3 +143,25 @@ def test_a_worker_process_reports_where_it_failed():
     _, error = until_error(numbers(3).map(lambda _: os.stat("/no/such")).prefetch(executor="processes"), OSError)
     assert (type(error), error.filename, error.errno) == (FileNotFoundError, "/no/such", 2)
     assert re.search(r"raised in a worker process.*line \d+, in <lambda>", notes(error), re.DOTALL)
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_a_failure_in_a_lane_comes_at_its_turn(lane_chain, executor):
+    whole = run(lane_chain.build())
+    bad = whole[random.Random(len(whole)).randrange(len(whole))]["id"]
+    place = [record["id"] for record in whole].index(bad)
+
+    def fail(record):
+        if record["id"] == bad:
+            raise Sour("this", second="that")
+        return record
+
+    with on(executor, lane_chain.build().map(fail).batch(3)) as dataset:
+        received, error = until_error(dataset, Sour)
+    assert received == run(lane_chain.build().batch(3))[: place // 3]
+    assert "in map(fail), on " in notes(error)
+
+
+def test_a_failure_on_a_row_of_a_batch_comes_once_and_at_that_row():
+    dataset = numbers(3000).batch(10).unbatch().map(fail_on_1500)
+    assert until_error(dataset, ZeroDivisionError)[0] == list(range(1500))

@@ -186,3 +186,9 @@ def test_the_interpreter_exits_with_work_in_flight_and_after_a_fork(executor, tm
         print(os.waitstatus_to_exitcode(os.wait()[1]), len([next(iterator) for _ in range(6)]))
     """
     assert run_script(tmp_path, source, executor) == "2 6\n"
+
+
+@pytest.mark.parametrize("executor", ["threads", "processes"])
+def test_leaving_lanes_frees_everything_at_once(lane_chain, executor):
+    dataset = lane_chain.build().keep("id").repeat().batch(3)
+    check_leaving(dataset.prefetch(workers=2, executor=executor), WAYS_TO_LEAVE[lane_chain.batch_size % 3])

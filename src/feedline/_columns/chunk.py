@@ -19,16 +19,27 @@ _RECORD_KEY = fold(Purpose.RECORD)
 
 
 class SeedContext(NamedTuple):
-    """The two parts of a key that come from downstream (see `keys`), where all elements share them."""
+    """What a stream learns from downstream: two parts of its keys (see `keys`), and which share of the data it is."""
 
     pass_: int = 0
     salt: int = 0
+    lane: int = -1  # none
+    beside: range = range(0)  # the lanes that are read together with it
+    rotation: int = 0  # the epoch plus the repetitions
+    # Of the shuffles downstream: a hash of their seeds, whether one differs by pass, and their windows in this lane.
+    shuffled: int = 0
+    reshuffled: bool = False
+    window: int = 0
 
     def plus(self, pass_: int = 0, salt: int = 0) -> SeedContext:
-        return SeedContext((self.pass_ + pass_) & MASK, (self.salt + salt) & MASK)
+        return self._replace(pass_=(self.pass_ + pass_) & MASK, salt=(self.salt + salt) & MASK)
+
+    def by_lane(self, key: int) -> int:
+        """So that no two lanes have the same order."""
+        return key if self.lane < 0 else fold(Purpose.LANE, key, self.lane)
 
     def request(self, positions: Indices, log: FetchLog | None = None) -> Request:
-        passes, salts = (np.full(len(positions), part, np.uint64) for part in self)
+        passes, salts = (np.full(len(positions), part, np.uint64) for part in (self.pass_, self.salt))
         return Request(positions, passes, salts, log or FetchLog())
 
 

@@ -181,6 +181,10 @@ class ArrayRows(Column):
     def __len__(self) -> int:
         return len(self.array if self._indices is None else self._indices)
 
+    def rows(self) -> NDArray[Any]:
+        """To be read, not handed on."""
+        return self.array if self._indices is None else self.array[self._indices]
+
     def view(self) -> NDArray[Any] | None:
         """Read-only, if the rows are neighbours."""
         indices, array = self._indices, self.array

@@ -16,6 +16,8 @@ from feedline._columns.keys import Indices
 from feedline._columns.nested import Nested
 from feedline._columns.permutation import groups
 
+_SMALL_ROW_BYTES = 1024
+
 
 class Joined(Column):
     """Row i is row `local[i]` of `parts[owner[i]]`. Each part keeps the work that it has put off."""
@@ -95,6 +97,20 @@ def join(parts: Sequence[Column]) -> Column:
         columns = {name: join([part.columns[name] for part in fields]) for name in fields[0].columns}
         return Fields(fields[0].layout.kind, columns, sum(lengths))
     return Joined(parts, np.repeat(np.arange(len(parts)), lengths), count_within(lengths))
+
+
+def consolidated(column: Column) -> Column:
+    """The same rows, with each field of small arrays in one part, which is quicker to take from than many."""
+    if isinstance(column, Fields):
+        columns = {name: consolidated(inner) for name, inner in column.columns.items()}
+        return Fields(column.layout.kind, columns, len(column))
+    if not isinstance(column, Joined) or not 0 < column.row_bytes() <= _SMALL_ROW_BYTES:
+        return column
+    parts = [part for part in column.parts if isinstance(part, ArrayRows) and part.materialized]
+    if len(parts) < len(column.parts) or len({(part.array.dtype, part.array.shape[1:]) for part in parts}) > 1:
+        return column
+    rows = starts_of(np.array([len(part) for part in parts]))[column.owner] + column.local
+    return ArrayRows(np.concatenate([part.rows() for part in parts]), rows, materialized=True)
 
 
 def starts_of(counts: Indices) -> Indices:

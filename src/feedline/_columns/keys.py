@@ -35,6 +35,8 @@ class Purpose(enum.IntEnum):
     MIX = 11
     SUBSTITUTE = 12
     LENGTHS = 13
+    LANE = 14
+    DEAL = 15
 
 
 def fold(*values: int) -> int:

@@ -67,6 +67,10 @@ class Padding:
     def _option(self, option: Any, path: Path, default: Any) -> Any:
         return option.get(path[-1], default) if isinstance(option, Mapping) else option
 
+    def varies(self) -> bool:
+        """Whether a field is padded to the longest of its batch."""
+        return any(self._option(self._length, path, None) is None for path in self.free)
+
     def spec(self, spec: Any, size: int | None) -> Any:
         def leaf(one: TensorSpec, path: Path) -> tuple[Any, Any]:
             if path not in self.free:

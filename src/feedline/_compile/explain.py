@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from feedline._compile.order import tier_of
 from feedline._compile.pipeline import Pipeline, Setting
 from feedline._compile.program import Program
-from feedline._compile.segments import Place, segment_ending_at
+from feedline._compile.segments import Place, is_fetched, segment_ending_at
 from feedline._ops.node import Node, Unary
 from feedline._ops.stage import Stage
 
 _TIERS = {
     "global": "they load at once, on any rank, number of ranks and final batch size",
+    "lanes": "the list of all ranks' states loads on any rank count that divides the lanes, and any final batch size",
     "local": "each rank loads its own, on as many ranks as before",
 }
 
@@ -44,7 +45,7 @@ def _segments(node: Node) -> Iterator[tuple[Place, list[str]]]:
     """From the sources down."""
     place, head, stages = segment_ending_at(node)
     lines = list(map(_remarked, stages))
-    if head.traits.indexed:
+    if is_fetched(head):
         yield place, _written(head, {}, remarks=True) + lines
     elif stages:
         yield from _segments(head)
@@ -53,7 +54,7 @@ def _segments(node: Node) -> Iterator[tuple[Place, list[str]]]:
         for branch in head.inputs:
             yield from _segments(branch)
         joins = f"  # of the {len(head.inputs)} pipelines above" * (len(head.inputs) > 1)
-        yield Place.LANE, [_remarked(head) if isinstance(head, Unary) else head.label() + joins]
+        yield Place.SEQUENCE, [_remarked(head) if isinstance(head, Unary) else head.label() + joins]
 
 
 def explain(pipeline: Pipeline) -> str:
@@ -70,7 +71,10 @@ def explain(pipeline: Pipeline) -> str:
         places[Place.DEVICE] = "to the device" + ", ahead of the consumer" * bool(program.prefetch and not limits)
     if prefetch := program.prefetch:
         count = "one for each CPU" if prefetch.workers is None else prefetch.workers
-        places |= {Place.WORKERS: f"on workers ({prefetch.executor}: {count})", Place.LANE: "in sequence, on a lane"}
+        places |= {
+            Place.WORKERS: f"on workers ({prefetch.executor}: {count})",
+            Place.SEQUENCE: "in sequence, on a thread of its own",
+        }
     text, latest = [], ""
     for place, lines in segments:
         starts = bool(lines) and (places[place] != latest or not lines[0].startswith("."))

@@ -23,7 +23,31 @@ def elastic_part(root: Node) -> list[Unary]:
     return part if root.traits.indexed and not node.traits.shards else []
 
 
+def lanes_part(root: Node) -> list[Unary]:
+    """The same for joined lanes. It ends with the node that joins them, and leaves out final takes."""
+    part, node, final = list[Unary](), root, True
+    while isinstance(node, Unary) and node.traits.joined:
+        final = final and node.role in (Role.ONE_TO_ONE, Role.LIMIT)
+        if node.joins_lanes:
+            return [] if node.above.shards else [*part, node]
+        if not final and node.role not in (*IN_PLACE, Role.BATCH):
+            break
+        part, node = part + [node] * (node.role is not Role.LIMIT), node.upstream
+    return []
+
+
+def after_lanes(part: Sequence[Unary], joined: int) -> tuple[list[int], int]:
+    """After that many joined rows: what the later nodes add to a cursor, and how many elements the last has given."""
+    added = list[int]()
+    for node in reversed(part[:-1]):
+        added += [joined] * (node.traits.cursor_width - node.above.cursor_width)
+        joined = -(-joined // node.consumed(1))
+    return added, joined
+
+
 def tier_of(root: Node) -> str:
+    if lanes_part(root):
+        return "lanes"
     return "global" if root.traits.indexed and (elastic_part(root) or not root.traits.shards) else "local"
 
 
@@ -39,7 +63,8 @@ def without_final_takes(root: Node) -> tuple[Node, list[Node]]:
 
 def order_of(root: Node) -> list[dict[str, Any]]:
     """From the source down."""
-    unlisted, final = [node for node in elastic_part(root) if node.role not in IN_PLACE], without_final_takes(root)[1]
+    unlisted = [node for node in elastic_part(root) or lanes_part(root) if node.role not in IN_PLACE]
+    final = without_final_takes(root)[1]
 
     def entries(node: Node) -> list[dict[str, Any]]:
         above = list(map(entries, node.inputs))

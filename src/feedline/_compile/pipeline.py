@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ class Prefetch:
     timeout: float | None = None
     persistent: bool | None = None  # True: workers outlive a `break` too. False: they get a new copy each epoch
     fork: bool = False  # workers inherit the plan, so a new copy means new workers
-    has_lanes: bool = True  # if not, streams run in the consumer's thread
+    has_threads: bool = True  # if not, streams run in the consumer's thread
 
     def label(self) -> str:
         return f"prefetch(buffer_size={self.buffer_size}, workers={self.workers}, executor={self.executor!r})"
@@ -50,6 +50,14 @@ class Pipeline(NamedTuple):
 
     def setting(self, value: Setting) -> Pipeline:
         return Pipeline(self.root, (*self.settings, (self.root, value)))
+
+    @property
+    def prefetched(self) -> Node | None:
+        """What the last `prefetch` was called on."""
+        return next((node for node, one in reversed(self.settings) if isinstance(one, Prefetch)), None)
+
+    def replacing(self, nodes: Mapping[Node, Node]) -> Pipeline:
+        return Pipeline(nodes[self.root], tuple((nodes.get(node, node), one) for node, one in self.settings))
 
     @property
     def destination(self) -> Destination | None:

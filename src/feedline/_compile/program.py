@@ -13,7 +13,7 @@ from feedline._ops.traits import WAYS_TO_EVEN_STEPS, Balance
 
 
 class Program:
-    """The `body` runs on workers and lanes. The consumer does the rest: a final `take`, and later functions."""
+    """The `body` runs on workers, and in sequence. The consumer does the rest: a final `take`, and later functions."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.root = root = pipeline.root
@@ -77,5 +77,10 @@ class Plan:
                 raise ValueError(f"{problem}. {WAYS_TO_EVEN_STEPS}{resumed}")
         elif self.traits.balance is Balance.UNKNOWN:
             cause = next(n for n in self.nodes if not n.traits.indexed and n.traits.balance is Balance.UNKNOWN)
+            if cause.joins_lanes:
+                raise ValueError(
+                    "lanes that end give the ranks different numbers of steps. To keep them in step, put repeat() "
+                    "before shard, and end the chain with take(n); to let them differ, pass even=False to shard"
+                )
             problem = f"with {cause.name} after shard, the ranks may take different numbers of steps"
             raise ValueError(f"{problem}. {WAYS_TO_EVEN_STEPS}")

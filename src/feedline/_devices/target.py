@@ -4,7 +4,7 @@ import abc
 import copy
 import importlib
 import numbers
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,10 @@ class Target(abc.ABC):
 
     copies = False  # to a device, so that sending ahead gains something
     converts = True  # if not, NumPy's arrays, numbers and the types of mappings stay as they are
+    joins_ranks = False  # the elements of all ranks become one array
+
+    def check_shards(self, shards: Sequence[Sequence[int]]) -> None:  # noqa: B027
+        """Gets the number of ranks and the rank of each `shard`."""
 
     def for_epoch(self) -> Self:
         """Settles what depends on the consumer's thread, such as its current device."""

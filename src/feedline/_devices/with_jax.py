@@ -1,5 +1,8 @@
 """JAX, on a device or by a `Sharding`."""
 
+import math
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -21,18 +24,46 @@ def _narrowed(array: NDArray[Any], field: str) -> NDArray[Any]:
     return narrow
 
 
+def _rows_by_process(sharding: Any) -> dict[int, tuple[Any, ...]]:
+    """Which slices of an array each process holds."""
+    rows: dict[int, set[Any]] = {}
+    shape = (sharding.num_devices,) * max(len(getattr(sharding, "spec", ())), 1)
+    for device, index in sharding.devices_indices_map(shape).items():
+        rows.setdefault(device.process_index, set()).add(tuple(part.start or 0 for part in index))
+    return {process: tuple(sorted(starts)) for process, starts in rows.items()}
+
+
 class _Jax(Target):
     def __init__(self, place: Any, given: Any) -> None:
         self._place, self._given = place, given
         is_cpu = not isinstance(place, jax.sharding.Sharding) and (place or jax.local_devices()[0]).platform == "cpu"
         self.copies = not is_cpu
+        self.joins_ranks = isinstance(place, jax.sharding.Sharding) and not place.is_fully_addressable
+
+    def check_shards(self, shards: Sequence[Sequence[int]]) -> None:
+        """JAX takes on trust that processes which hold the same rows of an array are given the same."""
+        if not self.joins_ranks or not shards:
+            return
+        parts = _rows_by_process(self._place)
+        distinct = sorted(set(parts.values()))
+        ranks, own = math.prod(count for count, _ in shards), distinct.index(parts[jax.process_index()])
+        if len(distinct) == len(parts) or ranks == 1:
+            return
+        advice = f"on this process, write shard({len(distinct)}, {own})"
+        if ranks != len(distinct):
+            raise ValueError(
+                f"the sharding has {len(parts)} processes hold {len(distinct)} different parts of a batch, but the "
+                f"dataset has {ranks} shards, so replicas would get different rows; {advice}"
+            )
+        if len(shards) == 1 and shards[0][1] != own:
+            warnings.warn(f"processes that are replicas in the sharding need the same shard; {advice}", stacklevel=2)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return target_on, (self._given,)
 
     def dense(self, array: NDArray[Any], field: str) -> Any:
         array = _narrowed(array, field)
-        if isinstance(self._place, jax.sharding.Sharding) and not self._place.is_fully_addressable:
+        if self.joins_ranks:
             return jax.make_array_from_process_local_data(self._place, array)
         return jax.device_put(array, self._place, may_alias=True)
 

@@ -43,6 +43,10 @@ class Stacking:
     def content_entry(self, batch: Batch) -> Any:
         return [batch.order_entry([]), self.pad, bool(self.collate)]
 
+    def varies_in_shape(self) -> bool:
+        """Apart from the number of rows."""
+        return False
+
     def prepare(self) -> None:
         """Comes before a stream above is opened."""
 
@@ -78,9 +82,30 @@ class Batch(Unary):
     drop_remainder: bool
     stacking: Stacking
     multiple: int = 1  # of the number of batches: a `shard` downstream deals them to this many ranks
+    on_unequal_rows: Callable[[str], None] | None = None  # where the ranks' batches must have one shape
 
     def bind(self, binding: Binding) -> Node:
-        return self.over(self.bound_input(binding, batch_size=self.size), multiple=binding.dealt_to)
+        upstream = self.bound_input(binding, batch_size=self.size, needs_equal_shapes=False)
+        bound = self.over(upstream, multiple=binding.dealt_to)
+        if not binding.needs_equal_shapes or not (upstream.traits.has_peers or binding.is_sharded):
+            return bound
+        if self.stacking.varies_in_shape():
+            binding.object_to_shapes("each pads to its own longest sequence; pass pad_to")
+        if self.drop_remainder or self.stacking.pad or upstream.traits.endless:
+            return bound
+        bound = bound.over(upstream, on_unequal_rows=binding.object_to_shapes)
+        if upstream.traits.indexed:
+            bound._check_rows(*upstream.traits.extent[1:3])
+        return bound
+
+    def _check_rows(self, shortest: int, longest: int) -> None:
+        """Of the last batches, where the ranks have that many elements for them."""
+        if not self.on_unequal_rows:
+            return
+        steps = self._steps(max(shortest, 0), longest) or 0
+        last = np.diff(self._starts(np.arange(max(steps - 2 * self.multiple, 0), steps + 1), longest, steps))
+        if shortest != longest or np.ptp(last.reshape(-1, self.multiple), axis=1).any():
+            self.on_unequal_rows("the last have unequal numbers of rows; pass pad=True or drop_remainder=True to batch")
 
     def parameters(self) -> dict[str, Any]:
         return {"batch_size": self.size, "drop_remainder": self.drop_remainder}
@@ -158,6 +183,9 @@ class _StreamBatch(Batch, Stream):
         unknown = self.above.balance is Balance.UNKNOWN
         return self.above.batched()._replace(balance=Balance.UNKNOWN if unknown else Balance.EVEN)
 
+    def consumed(self, count: int) -> int:
+        return count * self.size
+
     def prepare(self, run: Run) -> None:
         super().prepare(run)
         self.stacking.prepare()
@@ -179,7 +207,7 @@ class _StreamBatch(Batch, Stream):
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         reader = Reader(run.stream(self._fused[0].upstream if self._fused else self.upstream, seeds, cursor))
-        yield from run.through([self], self._groups(reader, cursor is not None), on_workers=bool(self._fused))
+        yield from run.through(self, seeds, self._groups(reader, cursor is not None), on_workers=bool(self._fused))
 
     def _groups(self, reader: Reader, resumed: bool) -> Iterator[Item]:
         step = self.size * self.multiple
@@ -207,6 +235,7 @@ class _StreamBatch(Batch, Stream):
         length = shortest = longest = reader.available
         if uneven:
             shortest, longest = (length - 1, length) if uneven.longer_here else (length, length + 1)
+        self._check_rows(shortest, longest)
         steps = self._steps(max(shortest, 0), longest)
         # Resumed at the very last step, a rank cannot see that the others have borrowed for it.
         if steps is None and uneven and not (resumed and self.size > 1):

@@ -23,7 +23,8 @@ class Combining(Node):
         return self.branches
 
     def bind(self, binding: Binding) -> Self:
-        binding = dataclasses.replace(binding, dealt_to=1)
+        unordered = ENDLESS if binding.saved and self.traits.indexed else binding.unordered
+        binding = dataclasses.replace(binding, dealt_to=1, unordered=unordered)
         return dataclasses.replace(self, branches=tuple(branch.bind(binding) for branch in self.branches))
 
     def spec(self, probe: Probe) -> Any:

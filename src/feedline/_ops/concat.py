@@ -18,6 +18,7 @@ from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import MASK, Indices, Purpose, fold
 from feedline._ops.combining import Combining, all_indexed, combined
+from feedline._ops.lanes import require_same_lanes
 from feedline._ops.node import Binding, Indexed, Node, Run, Stream
 from feedline._ops.stream import Cursor, Item
 from feedline._ops.traits import Traits
@@ -28,6 +29,7 @@ _MOST_NESTED = 330  # as deep as JSON can hold a checkpoint. Beyond it, all call
 
 
 def concat(given: Sequence[Node]) -> Node:
+    require_same_lanes(given, "concat")
     if any(node.traits.endless for node in given[:-1]):
         raise ValueError("concat would never get past an endless dataset; add take(n) to it, or use mix")
     kind = _IndexedConcat if all_indexed(given) else _StreamConcat

@@ -1,78 +1,79 @@
-"""`mix`: blocks with a fixed quota for each dataset, shuffled within."""
+"""`mix`: datasets in given proportions, which may change by a schedule."""
 
 from __future__ import annotations
 
-import bisect
+import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from feedline._budget import TASK_BYTES
 from feedline._columns.chunk import Chunk, Request, SeedContext, scatter_chunks
 from feedline._columns.context import TaskContext
-from feedline._columns.joining import count_within
 from feedline._columns.keys import Indices, Purpose, fold
-from feedline._columns.permutation import groups, shuffled_range
+from feedline._columns.permutation import groups
 from feedline._ops.combining import Combining, all_indexed, combined
-from feedline._ops.node import Indexed, Node, Run, Stream
+from feedline._ops.lanes import require_same_lanes
+from feedline._ops.node import Binding, Indexed, Node, Run, Stream
+from feedline._ops.quotas import Blocks, Shares, Weights, shares_of
 from feedline._ops.repeat import repeat
 from feedline._ops.stream import Cursor, Item, Reader
 from feedline._ops.traits import ENDLESS, Traits
+from feedline.errors import StateError
 
-_BLOCK = 256  # changing this changes orders
-_LARGEST_DENOMINATOR = 10**12
-_SHARE_BITS = 128
-
-
-class _Shares:
-    """Exact, and read as people mean them: 0.3 is three tenths."""
-
-    def __init__(self, weights: Sequence[float]) -> None:
-        self._weights, most = weights, max(weights)
-        self.ratios = [Fraction(weight / most).limit_denominator(_LARGEST_DENOMINATOR) for weight in weights]
-        self._total = total = sum(self.ratios, Fraction())
-        # The total of many has thousands of digits, so each share is kept rounded down, to less than 3 in its last bit.
-        unit = (total.denominator << _SHARE_BITS) // total.numerator
-        self._rounded = [unit * ratio.numerator // ratio.denominator for ratio in self.ratios]
-        self.of = functools.lru_cache(32)(self._of)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Shares, (self._weights,)
-
-    def _of(self, count: int) -> list[int]:
-        """Each share of `count`, rounded down."""
-        parts = [count * share >> _SHARE_BITS for share in self._rounded]
-        for number, share in enumerate(self._rounded):
-            if count * (share + 3) >> _SHARE_BITS != parts[number]:
-                parts[number] = count * self.ratios[number] // self._total
-        return parts
+_EMPTY = "a mix with a schedule cannot take an empty dataset"
 
 
-_shares_of = functools.lru_cache(16)(_Shares)
-
-
-def mix(branches: Sequence[Node], weights: Sequence[float], seed: int, stop: str) -> Node:
-    if len(weights) != len(branches):
-        raise ValueError(f"mix has {len(weights)} weights for {len(branches)} datasets")
-    if stop == "all" and not all(weights):
-        raise ValueError("with stop='all', a dataset of weight 0 would never be used up; leave it out")
+def mix(branches: Sequence[Node], schedule: dict[int, Weights], seed: int, stop: str) -> Node:
+    """`schedule` is in order, and starts at 0."""
+    require_same_lanes(branches, "mix")
+    for weights in schedule.values():
+        if len(weights) != len(branches):
+            raise ValueError(f"mix has {len(weights)} weights for {len(branches)} datasets")
     branches = tuple(repeat(branch, -1) if stop == "never" else branch for branch in branches)
-    return (_IndexedMix if all_indexed(branches) else _StreamMix)(branches, tuple(weights), seed, stop)
+    ends = not all(branch.traits.endless for branch in branches)
+    if len(schedule) > 1 and (ends or stop == "all"):
+        raise ValueError("a schedule needs datasets that never end; pass stop='never', and end the mix with take(n)")
+    if stop == "first" and ends and branches[0].traits.lanes:
+        raise ValueError("with stop='first', each lane would stop at another place; pass stop='never' or stop='all'")
+    if stop == "all" and not all(schedule[0]):
+        raise ValueError("with stop='all', a dataset of weight 0 would never be used up; leave it out")
+    kind = _IndexedMix if all_indexed(branches) else _StreamMix
+    return kind(branches, schedule[0], seed, stop, tuple(schedule.items())[1:])
 
 
 class _Mix(Combining):
     name = "mix"
-    weights: tuple[float, ...]
+    weights: Weights
     seed: int
     stop: str
+    schedule: tuple[tuple[int, Weights], ...]  # the later weights, each with its first element
+    # To check a checkpoint: the first element whose weights have changed, and the first that must not be needed.
+    changed_at: int = ENDLESS
+    barrier: int = ENDLESS
 
     def parameters(self) -> dict[str, Any]:
-        return {"weights": list(self.weights), "seed": self.seed, "stop": self.stop}
+        later = {"schedule": [[start, list(weights)] for start, weights in self.schedule]} if self.schedule else {}
+        return {"weights": list(self.weights), "seed": self.seed, "stop": self.stop, **later}
+
+    def bind(self, binding: Binding) -> Self:
+        bound = super().bind(binding)
+        if not binding.saved:
+            return bound
+        saved = {(start, tuple(weights)) for start, weights in next(binding.saved[self.name]).get("schedule", ())}
+        if not (changed := saved ^ set(self.schedule)):
+            return bound
+        return dataclasses.replace(bound, changed_at=min(changed)[0], barrier=min(changed)[0] - binding.unordered)
+
+    def _reached(self) -> StateError:
+        return StateError(
+            f"the schedule of mix differs from the checkpoint's at element {self.changed_at:,}, which the run may have "
+            "used already; change only later entries"
+        )
 
     def derive_traits(self) -> Traits:
         drawn = [branch.traits.endless for branch, weight in zip(self.branches, self.weights, strict=True) if weight]
@@ -82,8 +83,8 @@ class _Mix(Combining):
         return traits.reshuffled(self.name, label)._replace(endless=any(drawn) if self.stop == "all" else all(drawn))
 
     @cached_property
-    def _shares(self) -> _Shares:
-        return _shares_of(self.weights)
+    def _shares(self) -> Shares:
+        return shares_of(self.weights)
 
     def _totals_for(self, lengths: Sequence[int]) -> list[int]:
         if self.stop == "all":
@@ -97,7 +98,9 @@ class _Mix(Combining):
     @cached_property
     def _totals(self) -> list[int]:
         """How many elements each branch gives."""
-        if not self.traits.indexed:
+        if self.schedule and self.traits.indexed and not all(one.traits.extent.length for one in self.branches):
+            raise ValueError(_EMPTY)
+        if self.schedule or not self.traits.indexed:
             return [ENDLESS] * len(self.branches)
         return self._totals_for([branch.traits.extent.length for branch in self.branches])
 
@@ -105,37 +108,31 @@ class _Mix(Combining):
     def _salt(self) -> int:
         return fold(Purpose.MIX, self.ordinal, self.seed)
 
-    def _drawn_before(self, block: int) -> list[int]:
-        return list(map(min, self._totals, self._shares.of(block * _BLOCK)))
+    def _in_lane(self, element: int, seeds: SeedContext) -> int:
+        """How many of this lane's elements come before that one."""
+        return -(-(element - max(seeds.lane, 0)) // (self.traits.lanes or 1))
 
-    def _schedule(self, block: int, pass_: int) -> tuple[Indices, Indices]:
-        """For each place in a block: the branch, and the position within that branch."""
-        before = np.array(self._drawn_before(block))
-        quotas = np.array(self._drawn_before(block + 1)) - before
-        owners = np.repeat(np.arange(len(quotas)), quotas)
-        owners = owners[shuffled_range(fold(Purpose.MIX, self.ordinal, self.seed, pass_, block), len(owners))]
-        positions = np.empty_like(owners)
-        positions[np.argsort(owners, kind="stable")] = count_within(quotas)
-        return owners, positions + before[owners]
+    def _blocks(self, seeds: SeedContext) -> Blocks:
+        schedule = {self._in_lane(start, seeds): weights for start, weights in ((0, self.weights), *self.schedule)}
+        return Blocks(schedule, self._totals, (Purpose.MIX, self.ordinal, self.seed, seeds.by_lane(seeds.pass_)))
 
 
 class _IndexedMix(_Mix, Indexed):
-    def _block_of(self, position: int) -> int:
-        low = position // _BLOCK
-        high = low + 1
-        while sum(self._drawn_before(high)) <= position:
-            low, high = high, high + 2 * (high - low)
-        return bisect.bisect_right(range(high), position, low, key=lambda block: sum(self._drawn_before(block))) - 1
+    @cached_property
+    def _blocks_of(self) -> Callable[[SeedContext], Blocks]:
+        return functools.lru_cache(8)(self._blocks)
 
     def fetch(self, request: Request, context: TaskContext) -> Chunk:
+        if self.changed_at < ENDLESS and request.positions.max() >= self.barrier:
+            raise self._reached()
         owners, positions = np.empty_like(request.positions), np.empty_like(request.positions)
         for pass_, chosen in groups(request.passes):
-            rows = np.arange(len(request))[chosen]
+            rows, blocks = np.arange(len(request))[chosen], self._blocks_of(SeedContext(pass_))
             rows = rows[np.argsort(request.positions[rows])]
             while len(rows):
-                block = self._block_of(int(request.positions[rows[0]]))
-                block_owners, block_positions = self._schedule(block, pass_)
-                places = request.positions[rows] - sum(self._drawn_before(block))
+                block = blocks.block_of(int(request.positions[rows[0]]))
+                block_owners, block_positions = blocks.places(block)
+                places = request.positions[rows] - sum(blocks.drawn_before(block))
                 count = int(np.searchsorted(places, len(block_owners)))
                 owners[rows[:count]] = block_owners[places[:count]]
                 positions[rows[:count]] = block_positions[places[:count]]
@@ -152,13 +149,13 @@ class _StreamMix(_Mix, Stream):
     def _readers(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Reader]:
         start = 0
         for number, branch in enumerate(self.branches):
-            above = cursor[start + 1 : start + 1 + branch.traits.cursor_width] if cursor else None
-            alive = self._shares.ratios[number] and (not cursor or cursor[start])
+            above = cursor[start + 1 : start + 1 + branch.traits.cursor_width] if cursor and cursor[start] else None
+            alive = self.schedule or (self._shares.ratios[number] and (not cursor or cursor[start]))
             yield Reader(self.open_branch(number, run, seeds.plus(salt=self._salt), above) if alive else iter(()))
             start += 1 + branch.traits.cursor_width
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
-        readers = list(self._readers(run, seeds, cursor))
+        readers, blocks = list(self._readers(run, seeds, cursor)), self._blocks(seeds)
         block, first = cursor[-2:] if cursor else (0, 0)
         while True:
             run.context.check()
@@ -170,9 +167,14 @@ class _StreamMix(_Mix, Stream):
                     if reader.available
                     else [0] * (1 + branch.traits.cursor_width)
                 )
+            if self.schedule and not all(reader.available for reader in readers):
+                raise ValueError(_EMPTY)
             if not any(reader.available for reader in readers):
                 return
-            owners, place = self._schedule(block, seeds.pass_)[0], 0
+            owners, place, allowed = blocks.places(block)[0], 0, ENDLESS
+            if self.changed_at < ENDLESS:
+                allowed = self._in_lane(self.barrier, seeds) - sum(blocks.drawn_before(block))
+                owners = owners[: max(allowed, 0)]
             while place < len(owners):
                 yield from readers[owners[place]].fill(1)
                 if self.stop == "first" and not readers[owners[place]].available:
@@ -186,6 +188,8 @@ class _StreamMix(_Mix, Stream):
                         .with_cursors(np.tile(above, (len(rows), 1)), block, places[rows])
                     )
                 place += count
+            if allowed <= len(owners):
+                raise self._reached()
             block, first = block + 1, 0
 
     def _next_rows(self, readers: Sequence[Reader], owners: Indices) -> tuple[list[tuple[Chunk, Indices]], int]:

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
@@ -17,7 +19,8 @@ from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.context import Named, TaskContext
 from feedline._columns.keys import Indices
 from feedline._ops.stream import Cursor, Item
-from feedline._ops.traits import Traits
+from feedline._ops.traits import ENDLESS, Traits
+from feedline._ops.turns import Ledger
 
 
 class Role(enum.Enum):
@@ -47,10 +50,25 @@ class Binding:
     sources: list[Named] = dataclasses.field(default_factory=list)
     dealt_to: int = 1
     batch_size: int = 1
+    surveying: bool = False  # any few elements will do, so lanes are opened one after the other
+    is_sharded: bool = False  # downstream, over several ranks
+    # The ranks' batches become one array; and a user's function comes between, which may give them one shape.
+    needs_equal_shapes: bool = False
+    may_be_reshaped: bool = False
+    # To check a checkpoint whose schedules differ: its entries by operator, in the order of binding; and how many
+    # elements after a node's current one may have been used already.
+    saved: Mapping[str, Iterator[Any]] = dataclasses.field(default_factory=dict, compare=False)
+    unordered: int = 0
 
     def number_for(self, source: Named) -> int:
         self.sources.append(source)
         return len(self.sources) - 1
+
+    def object_to_shapes(self, problem: str) -> None:
+        problem = f"the ranks' batches become one array, so they need one shape, but {problem}"
+        if not self.may_be_reshaped:
+            raise ValueError(problem)
+        warnings.warn(f"{problem}, unless your function after it sees to that", stacklevel=2)
 
 
 class Probe(Protocol):
@@ -66,12 +84,19 @@ class Run(Protocol):
     context: TaskContext
     remote: bool  # whether tasks run in other processes
     skips_errors: bool  # whether the pipeline has a skip_errors
+    ledger: Ledger
+    shared: dict[Any, Any]  # for what the streams of one epoch have in common
 
     def stream(self, node: Node, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         """The elements of any node, from the start or from a cursor."""
 
-    def through(self, nodes: Sequence[Any], items: Iterator[Item], on_workers: bool) -> Iterator[Item]:
-        """The items after the `apply` of each of those nodes."""
+    def through(self, node: Any, seeds: SeedContext, items: Iterator[Item], on_workers: bool) -> Iterator[Item]:
+        """The items after that node's `apply`."""
+
+    def side_by_side(
+        self, lanes: Sequence[Generator[Item, None, None]]
+    ) -> AbstractContextManager[Sequence[Iterator[Item]]]:
+        """The same items. With workers, the lanes go on while none of them is being read."""
 
     def replan(self) -> None:
         """Has workers in other processes take a new copy of the plan, because a cache in it has changed."""
@@ -96,6 +121,15 @@ class Node(_Frozen):
     runs_user_code: ClassVar[bool] = False
 
     @property
+    def needs_lanes_to_shard(self) -> bool:
+        """Of a source: without them, each rank reads all of it."""
+        return False
+
+    @property
+    def joins_lanes(self) -> bool:
+        return not self.traits.lanes and any(node.traits.lanes for node in self.inputs)
+
+    @property
     def inputs(self) -> tuple[Node, ...]:
         return ()
 
@@ -116,6 +150,10 @@ class Node(_Frozen):
     def ordinal(self) -> int:
         """How many nodes of the same operator lie upstream; it keeps their hashes apart."""
         return sum(node.name == self.name for node in self.walk()) - 1
+
+    def positions(self, seeds: SeedContext) -> range:
+        """Those that are fetched to read it as a stream."""
+        return range(self.traits.extent.length)
 
     def bind(self, binding: Binding) -> Node:
         raise NotImplementedError
@@ -139,6 +177,10 @@ class Node(_Frozen):
         """Its line in a checkpoint, if it has a part in fixing the order. A node with branches gets their lines."""
         return {"op": self.name, **self.parameters(), **({"inputs": inputs} if inputs else {})}
 
+    def difference_from(self, entry: Mapping[str, Any]) -> str | None:
+        """In words, where a checkpoint's line for this node would not show it."""
+        return None
+
     def content_entry(self) -> Any:
         """What a cache file must be rebuilt for, when it changes."""
         return self.order_entry([])
@@ -153,7 +195,7 @@ class Indexed(Node):
 
 
 class Stream(Node):
-    in_own_lane: ClassVar[bool] = False  # it reads files, which may go on beside what follows
+    reads_ahead: ClassVar[bool] = False  # it reads files, which may go on beside what follows
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         raise NotImplementedError
@@ -183,6 +225,10 @@ class Unary(Node):
     def bound_input(self, binding: Binding, **changes: Any) -> Node:
         if binding.dealt_to > 1 and self.role not in IN_PLACE:
             changes = {"dealt_to": 1, **changes}
+        if binding.needs_equal_shapes and self.runs_user_code:
+            changes = {"may_be_reshaped": True, **changes}
+        if binding.saved and self.role is Role.OTHER and isinstance(self, Indexed):
+            changes = {"unordered": ENDLESS, **changes}
         return self.upstream.bind(dataclasses.replace(binding, **changes) if changes else binding)
 
     def bind(self, binding: Binding) -> Node:

@@ -17,6 +17,7 @@ from feedline._columns.keys import Indices, child_keys
 from feedline._columns.pad_lengths import exactly
 from feedline._columns.ragged import ragged
 from feedline._ops.node import Node, Probe, Run, Stream, Unary
+from feedline._ops.patience import Patience
 from feedline._ops.stream import Cursor, Failure, Item, Uneven, split_cursor
 from feedline._ops.traits import Traits
 
@@ -66,12 +67,15 @@ class Pack(Unary, Stream):
         above, (used,) = split_cursor(cursor, 0)
         held: list[_Tokens] = []
         count = -used
-        for item in run.stream(self.upstream, seeds, above):
+        patience = Patience(run, self, seeds)
+        for item in patience.watching(run.stream(self.upstream, seeds, above)):
             for tokens in [item] if isinstance(item, Failure) else self._isolated(item, run.context):
                 if isinstance(tokens, Failure):
                     yield from [] if isinstance(tokens, Uneven) else [tokens]
                     continue
-                held += [tokens] if len(tokens.lengths) else []
+                if len(tokens.lengths):
+                    held.append(tokens)
+                    patience.renew()
                 if (count := count + int(tokens.lengths.sum())) >= self.length:
                     tokens, rows = _joined(held), count // self.length
                     yield self._rows(tokens, used, rows)

@@ -54,6 +54,9 @@ class _Padded(Stacking):
     def content_entry(self, batch: Batch) -> Any:
         return self.label(batch)
 
+    def varies_in_shape(self) -> bool:
+        return self._padding.varies()
+
     def prepare(self) -> None:
         _ = self._padding.free  # before a generator upstream has been started
 
@@ -83,7 +86,10 @@ class TokenBatch(Unary, Stream):
         return self.above.recounted(self.name).batched().reshuffled(self.name, self.label()).widened(2)
 
     def bind(self, binding: Binding) -> Node:
-        return self.over(self.bound_input(binding), multiple=binding.dealt_to)
+        bound = self.over(self.bound_input(binding, needs_equal_shapes=False), multiple=binding.dealt_to)
+        if binding.needs_equal_shapes and (bound.above.has_peers or binding.is_sharded):
+            binding.object_to_shapes("max_tokens gives each its own; use batch_size with pad_to, or pack")
+        return bound
 
     def spec(self, probe: Probe) -> Any:
         return self.padding.spec(self.upstream.spec(probe), None)
@@ -113,7 +119,9 @@ class TokenBatch(Unary, Stream):
             window, lengths = reader.read(reader.available if last else count), np.concatenate(measured)
             lengths, measured[:] = lengths[: len(window)], [lengths[len(window) :]]
             batches = self._cut(lengths, before if last else None)
-            order = shuffled_range(fold(Purpose.LENGTHS, self.ordinal, seeds.pass_, before), len(batches))
+            order = shuffled_range(
+                fold(Purpose.LENGTHS, self.ordinal, seeds.by_lane(seeds.pass_), before), len(batches)
+            )
             for place in range(first, len(batches)):
                 yield self._batch(window.take(batches[order[place]]), run.context).with_cursors(
                     window.cursors[:1], before, place

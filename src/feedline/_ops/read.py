@@ -16,6 +16,10 @@ class Read(Indexed):
     records: int
     number: int = 0
 
+    @property
+    def needs_lanes_to_shard(self) -> bool:
+        return self.source._needs_lanes_to_shard
+
     def derive_traits(self) -> Traits:
         return Traits(Extent.of(self.records))
 

@@ -8,6 +8,7 @@ import numpy as np
 from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.keys import Indices, Keys, Purpose, fold, fold_each
 from feedline._ops.node import Node, Run, Stream, Unary
+from feedline._ops.patience import check_idle, passes_in
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Item, Uneven, split_cursor
 from feedline._ops.traits import ENDLESS, Balance, Traits
@@ -46,15 +47,23 @@ class _IndexedRepeat(_Repeat, Reorder):
 class _StreamRepeat(_Repeat, Stream):
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         above, (repetition,) = split_cursor(cursor, 0)
+        # A lane's share, or a rank's lanes, may be empty in one pass and not in the next.
+        shares = self.above.lanes or (self.above.joined if self.above.joined > 1 else 0)
+        idle = 0
         while self.count < 0 or repetition < self.count:
-            empty = True
-            offset = int(self._pass_offsets(np.array([repetition]))[0])
-            for item in run.stream(self.upstream, seeds.plus(pass_=offset), above):
+            run.context.check()
+            if self.count < 0 and not self.above.endless:
+                passes_in(run, seeds)[self] = repetition
+            offset, idle = int(self._pass_offsets(np.array([repetition]))[0]), idle + 1
+            told = seeds.plus(pass_=offset)._replace(rotation=seeds.rotation + repetition)
+            for item in run.stream(self.upstream, told, above):
                 if isinstance(item, Chunk):
-                    empty = False
+                    idle = 0
                     yield item.with_cursors(item.cursors, repetition)
                 elif not isinstance(item, Uneven):
                     yield item
-            if empty and self.count < 0:
-                return
+            if idle and self.count < 0:
+                if not shares:
+                    return
+                check_idle(idle, shares, seeds, "what comes before repeat")
             above, repetition = None, repetition + 1

@@ -1,5 +1,6 @@
 """`shard`: element i of the global order goes to rank i modulo the number of ranks."""
 
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline._columns.chunk import Request, SeedContext
+from feedline._ops.join import ShardedJoin, check_divides
 from feedline._ops.node import Binding, Node, Role, Run, Stream, Unary
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Item, Reader, Uneven
@@ -14,6 +16,12 @@ from feedline._ops.traits import ENDLESS, WAYS_TO_EVEN_STEPS, Balance, Extent, T
 
 
 def shard(upstream: Node, num_shards: int | None, index: int | None, even: bool) -> Node:
+    if upstream.traits.lanes:
+        check_divides(num_shards or 1, upstream.traits.lanes)
+        return ShardedJoin(upstream, num_shards=num_shards, index=index, even=even)
+    if upstream.traits.joined and not upstream.traits.shards and num_shards != 1:
+        problem = "take, skip and enumerate join the lanes, so with shard after them each rank reads all lanes"
+        warnings.warn(f"{problem}; put shard before them", stacklevel=3)
     return (_IndexedShard if upstream.traits.indexed else _StreamShard)(upstream, num_shards, index, even)
 
 
@@ -27,7 +35,7 @@ class _Shard(Unary):
     def bind(self, binding: Binding) -> Node:
         ranks, index = (binding.world, binding.rank) if self.num_shards is None else (self.num_shards, self.index)
         # Where finished batches are dealt, the last of them are cut so that every rank gets one.
-        upstream = self.bound_input(binding, dealt_to=ranks if self.even else 1)
+        upstream = self.bound_input(binding, dealt_to=ranks if self.even else 1, is_sharded=ranks > 1)
         return self.over(upstream, num_shards=ranks, index=index)
 
     def parameters(self) -> dict[str, Any]:
@@ -41,8 +49,7 @@ class _Shard(Unary):
         return self.num_shards or 1
 
     def derive_traits(self) -> Traits:
-        shards, even = (*self.above.shards, (self.num_shards, self.index)), self.even and self.above.wants_even_steps
-        return self.above.unsplittable(self.name)._replace(shards=shards, wants_even_steps=even)
+        return self.above.sharded(self.num_shards, self.index, self.even)
 
 
 class _IndexedShard(_Shard, Reorder):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from feedline._columns.chunk import Request, SeedContext
+from feedline._columns.joining import consolidated
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import Permutations, groups
-from feedline._ops.node import Node, Run, Stream, Unary, require_finite, require_indexed
+from feedline._ops.node import Binding, Node, Run, Stream, Unary, require_finite, require_indexed
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Item, Reader, split_cursor
 from feedline._ops.traits import Traits
@@ -52,6 +53,11 @@ class _Shuffle(Unary):
 
 
 class _IndexedShuffle(_Shuffle, Reorder):
+    def bind(self, binding: Binding) -> Node:
+        if binding.saved and self.buffer_size and self.above.endless and not self.above.batch_depth:
+            return self.over(self.bound_input(binding, unordered=binding.unordered + self.buffer_size))
+        return super().bind(binding)
+
     @cached_property
     def _block_orders(self) -> Permutations:
         return Permutations()
@@ -84,13 +90,19 @@ class _StreamShuffle(_Shuffle, Stream):
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         assert self.buffer_size is not None
         above, (window, first) = split_cursor(cursor, 0, 0)
-        reader = Reader(run.stream(self.upstream, seeds.plus(salt=self._salt), above))
+        size, key = -(-self.buffer_size // (self.above.lanes or 1)), seeds.by_lane(self._key(seeds.pass_))
+        told = seeds.plus(salt=self._salt)._replace(
+            shuffled=fold(seeds.shuffled, self._salt),
+            reshuffled=seeds.reshuffled or self.reshuffle,
+            window=seeds.window + size * bool(self.above.lanes),
+        )
+        reader = Reader(run.stream(self.upstream, told, above))
         while True:
-            yield from reader.fill(self.buffer_size)
+            yield from reader.fill(size)
             if not reader.available:
                 return
-            chunk = reader.read(self.buffer_size)
-            places = np.arange(first, len(chunk))
-            order = self._in_window(self._key(seeds.pass_), window, len(chunk), places)
+            chunk = reader.read(size)
+            chunk, places = chunk.holding(consolidated(chunk.data)), np.arange(first, len(chunk))
+            order = self._in_window(key, window, len(chunk), places)
             yield chunk.take(order).with_cursors(np.tile(chunk.cursors[0], (len(order), 1)), window, places)
             window, first = window + 1, 0

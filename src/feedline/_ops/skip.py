@@ -37,11 +37,13 @@ class _StreamSkip(_Skip, Stream):
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         if self.count < 0:
             return
-        left = self.count if cursor is None else 0
+        left, first = self.count if cursor is None else 0, None
         for item in run.stream(self.upstream, seeds, cursor):
             if isinstance(item, Failure) or not left:
                 yield item
             else:
+                first = item.cursors[0] if first is None else first
+                run.ledger.forget(item.cursors[0], since=first)
                 if len(item) > left:
                     yield item.take(slice(left, None))
                 left = max(left - len(item), 0)

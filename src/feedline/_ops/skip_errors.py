@@ -9,9 +9,11 @@ from feedline._columns.chunk import Chunk, FetchLog, Replacement, Request, SeedC
 from feedline._columns.context import TaskContext
 from feedline._columns.isolating import NO_ROW, all_or_each
 from feedline._columns.keys import Indices
+from feedline._ops.lanes import refuse_lanes
 from feedline._ops.node import Indexed, Node, Probe, Role, Run, Stream, Unary, require_indexed
+from feedline._ops.patience import Patience
 from feedline._ops.stage import fetch
-from feedline._ops.stream import Cursor, Failure, Item
+from feedline._ops.stream import Cursor, Failure, Item, Skipped
 from feedline._ops.tally import Tally
 from feedline._ops.traits import Traits
 from feedline._storage.faults import is_machine_fault
@@ -23,6 +25,7 @@ def skip_errors(upstream: Node, limit: int, replace: bool) -> Node:
     if upstream.traits.was_batched:
         raise ValueError("skip_errors after batch would drop good samples with the bad; put it before batch")
     if replace:
+        refuse_lanes([upstream], "skip_errors(replace=True)", "leave replace out: endless lanes stay even without it")
         require_indexed(upstream, "skip_errors(replace=True)", "leave replace out")
     return (_ReplaceErrors if replace else _DropErrors)(upstream, limit)
 
@@ -50,11 +53,14 @@ class _DropErrors(_SkipErrors, Stream):
         return Tally(self.limit)
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
-        for item in run.stream(self.upstream, seeds, cursor):
-            if isinstance(item, Failure) and not item.fatal:
-                self._tally.report(item.error, item.sample, "Skipped")
-            else:
+        patience = Patience(run, self, seeds)
+        for item in patience.renewed_by(patience.watching(run.stream(self.upstream, seeds, cursor))):
+            if not isinstance(item, Failure) or item.fatal or isinstance(item, Skipped):
                 yield item
+            elif self.above.lanes:
+                yield Skipped(item.error, sample=item.sample, tally=run.shared.setdefault(self, Tally(self.limit)))
+            else:
+                self._tally.report(item.error, item.sample, "Skipped")
 
 
 class _ReplaceErrors(_SkipErrors, Indexed):

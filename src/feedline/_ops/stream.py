@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from feedline._columns.chunk import Chunk, join_chunks, sample_of
 from feedline._columns.keys import Indices
+from feedline._ops.tally import Tally
 from feedline._storage.faults import is_machine_fault
 
 
@@ -34,6 +35,13 @@ class Uneven(Failure):
 
     fatal: bool = True
     longer_here: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skipped(Failure):
+    """A bad sample that a lane has dropped. It is counted where the lanes are joined, in an order that is fixed."""
+
+    tally: Tally
 
 
 class ConsumerOnly:
@@ -59,7 +67,8 @@ class Reader:
         self.available = 0
         self.ended = False
 
-    def _read_on(self) -> Chunk | None:
+    def read_on(self) -> Chunk | None:
+        """One more chunk, unless a failure or the end comes first."""
         if self._failure or self.ended:
             return None
         item = next(self._items, None)
@@ -73,19 +82,22 @@ class Reader:
     def fill(self, count: int) -> Iterator[Failure]:
         """Reads until `count` rows are available or the stream ends, and yields the failures on the way."""
         while self.available < count and not self.ended:
-            if self._read_on() is None and (failure := self._failure):
+            if self.read_on() is None and (failure := self._failure):
                 self._failure = None
                 yield failure
 
     def read_ahead(self, count: int, most_bytes: int) -> None:
         """Like `fill`, but it stops at a failure, and once the available rows hold about that many bytes."""
         held = sum(len(chunk) * chunk.data.row_bytes() for chunk in self._chunks) if self.available < count else 0
-        while self.available < count and held < most_bytes and (chunk := self._read_on()) is not None:
+        while self.available < count and held < most_bytes and (chunk := self.read_on()) is not None:
             held += len(chunk) * chunk.data.row_bytes()
 
     @property
     def in_first_chunk(self) -> int:
         return len(self._chunks[0])
+
+    def row_bytes(self) -> int:
+        return self._chunks[0].data.row_bytes()
 
     def first(self) -> Chunk:
         """The next row, which stays available."""
@@ -93,6 +105,9 @@ class Reader:
 
     def read(self, count: int) -> Chunk:
         """Up to `count` of the available rows, of which there must be one."""
+        return join_chunks(self.read_parts(count))
+
+    def read_parts(self, count: int) -> list[Chunk]:
         taken = []
         while count and self._chunks:
             chunk = self._chunks.popleft()
@@ -102,4 +117,4 @@ class Reader:
             taken.append(chunk)
             count -= len(chunk)
             self.available -= len(chunk)
-        return join_chunks(taken)
+        return taken

@@ -45,6 +45,8 @@ class Traits(NamedTuple):
     stream_cause: str | None = None  # the first operator that has made it a stream
     cursor_width: int = 1
     endless: bool = False
+    lanes: int = 0  # how many it has, until they are joined
+    joined: int = 0  # from then on, among how many ranks they are dealt
     balance: Balance = Balance.EVEN
     wants_even_steps: bool = True
     shards: tuple[tuple[int | None, int | None], ...] = ()  # of each `shard`: the number of ranks, and the rank
@@ -77,6 +79,10 @@ class Traits(NamedTuple):
     def indexed(self) -> bool:
         return self.stream_cause is None
 
+    @property
+    def has_lanes(self) -> bool:
+        return bool(self.lanes or self.joined)
+
     def completed(self) -> Traits:
         """With what follows from the rest."""
         if self.indexed:
@@ -90,8 +96,21 @@ class Traits(NamedTuple):
 
     def recounted(self, name: str) -> Traits:
         """For an operator that gives any number of elements for one."""
-        balance = Balance.UNKNOWN if any((ranks or 1) > 1 for ranks, _ in self.shards) else Balance.EVEN
+        balance = Balance.UNKNOWN if self.has_peers else Balance.EVEN
         return self._replace(stream_cause=self.stream_cause or name, balance=balance)
+
+    def in_lanes(self, count: int, label: str) -> Traits:
+        """Each pass deals the lanes other shares."""
+        return self._replace(stream_cause=label, lanes=count).varying(label).unsplittable(label)
+
+    def sharded(self, ranks: int | None, rank: int | None, even: bool) -> Traits:
+        shards, even = (*self.shards, (ranks, rank)), even and self.wants_even_steps
+        return self.unsplittable("shard")._replace(shards=shards, wants_even_steps=even)
+
+    @property
+    def has_peers(self) -> bool:
+        """Whether other ranks have other elements."""
+        return any((ranks or 1) > 1 for ranks, _ in self.shards)
 
     def batched(self) -> Traits:
         return self._replace(batch_depth=self.batch_depth + 1, was_batched=True)
@@ -108,5 +127,5 @@ class Traits(NamedTuple):
 
 _OF_THE_FIRST = (
     *("stream_cause", "endless", "was_batched", "varies_by", "reshuffled_by", "unsplittable_by"),
-    *("selects_by_epoch", "skips_errors", "runs_singly"),
+    *("selects_by_epoch", "skips_errors", "runs_singly", "lanes", "joined"),
 )

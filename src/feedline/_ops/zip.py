@@ -8,6 +8,7 @@ from feedline._columns.columns import Choice, Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import edit_by_layout
 from feedline._ops.combining import Combining, all_indexed, combined
+from feedline._ops.lanes import refuse_lanes
 from feedline._ops.node import Binding, Indexed, Node, Probe, Run, Stream
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Cursor, Failure, Item, Reader
@@ -17,6 +18,7 @@ _ADVICE = "; cut the longer ones with take(n)"
 
 
 def zipped(branches: tuple[Node, ...], merge: bool) -> Node:
+    refuse_lanes(branches, "zip", "it would pair the wrong samples. Zip datasets with a length, and then call lanes()")
     if len({branch.traits.endless for branch in branches if branch.traits.indexed}) > 1:
         raise ValueError("zip needs datasets of equal length, but only some are endless" + _ADVICE)
     if any(branch.traits.skips_errors for branch in branches):

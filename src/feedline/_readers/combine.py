@@ -1,6 +1,6 @@
 """Datasets made of several others."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline import _checks
@@ -33,10 +33,32 @@ def concat(*datasets: Dataset) -> Dataset:
     return _combined("concat", datasets, concat_node)
 
 
-def mix(datasets: Sequence[Dataset], weights: Sequence[float], *, seed: int = 0, stop: str = "first") -> Dataset:
+def mix(
+    datasets: Sequence[Dataset],
+    weights: Sequence[float] | Mapping[int, Sequence[float]],
+    *,
+    seed: int = 0,
+    stop: str = "first",
+) -> Dataset:
     """Elements of the datasets in the proportions of `weights`.
 
-    It stops when the "first" is used up, when "all" are, or "never", in which case each repeats.
+    Args:
+        datasets: Those to draw from. If one has lanes, all need the same number.
+        weights: One for each dataset; or a schedule, which has such a list for element 0 and for each later element
+            from which it changes. A schedule needs datasets that never end, or `stop="never"`. Entries that a run has
+            not reached may be others when it resumes.
+        seed: Of the order in which the datasets take turns.
+        stop: When the "first" is used up, when "all" are, or "never", in which case each repeats.
+
+    Example:
+        >>> zeros, ones = fl.from_arrays(np.zeros(9, int)), fl.from_arrays(np.ones(9, int))
+        >>> [int(x) for x in fl.mix([zeros, ones], {0: [1, 0], 3: [0, 1]}, stop="never").take(5)]
+        [0, 0, 0, 1, 1]
     """
-    shares, stop = _checks.weights("weights", weights).tolist(), _checks.choice("stop", stop, ("first", "all", "never"))
-    return _combined("mix", datasets, mix_node, shares, _checks.integer("seed", seed), stop)
+    given = weights if isinstance(weights, Mapping) else {0: weights}
+    starts = sorted(_checks.count("each key of a schedule", start) for start in given)
+    if starts[:1] != [0]:
+        raise ValueError("a schedule must have weights for element 0, as in {0: [9, 1], 1_000_000: [1, 1]}")
+    schedule = {start: tuple(_checks.weights("weights", given[start]).tolist()) for start in starts}
+    stop = _checks.choice("stop", stop, ("first", "all", "never"))
+    return _combined("mix", datasets, mix_node, schedule, _checks.integer("seed", seed), stop)

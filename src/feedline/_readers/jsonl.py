@@ -1,5 +1,6 @@
 """JSON Lines, with one object on each line; and files that are one array of objects."""
 
+import codecs
 import contextlib
 import itertools
 import json
@@ -99,6 +100,9 @@ class _JsonLines(Lines):
 
     def schema(self) -> Any:
         return self._kinds
+
+    def is_plain_lines(self, start: bytes) -> bool:
+        return start.removeprefix(codecs.BOM_UTF8).lstrip()[:1] == b"{" and super().is_plain_lines(start)
 
     def holds_still(self, index: Index, start: bytes) -> bool:
         counts = index.notes.get("fields", {}).values()
@@ -227,6 +231,10 @@ def read_jsonl(
     dtypes: Mapping[str, Any] | None = None,
     encoding: str = "utf-8",
     storage_options: StorageOptions = None,
+    lanes: int | None = None,
 ) -> Dataset:
-    """One field for each key of the objects, with one type in all records. A missing number is NaN, all else None."""
-    return read_records(paths, _JsonLines(Wanted(columns, dtypes), encoding), storage_options)
+    """One field for each key of the objects, with one type in all records. A missing number is NaN, all else None.
+
+    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    """
+    return read_records(paths, _JsonLines(Wanted(columns, dtypes), encoding), storage_options, lanes)

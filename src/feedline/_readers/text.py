@@ -17,6 +17,11 @@ class _Text(Lines):
         return Fields(dict, {"text": Objects(self.texts(records))}, len(records.starts))
 
 
-def read_text(paths: PathsLike, *, encoding: str = "utf-8", storage_options: StorageOptions = None) -> Dataset:
-    """The field `text`: each line without its end. Empty lines count, so that parallel files stay aligned."""
-    return read_records(paths, _Text(encoding), storage_options)
+def read_text(
+    paths: PathsLike, *, encoding: str = "utf-8", storage_options: StorageOptions = None, lanes: int | None = None
+) -> Dataset:
+    """The field `text`: each line without its end. Empty lines count, so that parallel files stay aligned.
+
+    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    """
+    return read_records(paths, _Text(encoding), storage_options, lanes)

@@ -22,6 +22,7 @@ from feedline.dataset import Dataset
 _KINDS = {1: "bytes", 2: "float", 3: "int64"}  # by their numbers in tf.train.Feature
 _LIST = 3  # is added for a feature list, as in native/records/tfrecord.h
 _KINDS |= {kind + _LIST: f"a list of {name}" for kind, name in _KINDS.items()}
+_SEE_ALL = "decompress the files, and read them without lanes=, so that all are looked at"
 
 
 class _Feature(NamedTuple):
@@ -80,9 +81,7 @@ class _TfRecords(Format):
         found = {}
         for raw_name, kind, rows, counts, values in features:
             if (feature := self._features.get(name := _text(raw_name))) is None:
-                problems.append(
-                    (int(rows[0]), f"the feature {name!r} is not in the first records; decompress the files")
-                )
+                problems.append((int(rows[0]), f"the feature {name!r} is not in the first records; {_SEE_ALL}"))
             elif kind != feature.kind:
                 problems.append((int(rows[0]), f"the feature {name!r} is {_KINDS[kind]}, not {_KINDS[feature.kind]}"))
             else:
@@ -102,7 +101,7 @@ class _TfRecords(Format):
         if fixed is not None and (counts != fixed).any():
             odd = int((counts != fixed).argmax())
             problem = f"the feature {name!r} has {counts[odd]} values, and {fixed} in the first records"
-            raise records.error(int(rows[odd]), f"{problem}; decompress the files, so that all are looked at")
+            raise records.error(int(rows[odd]), f"{problem}; {_SEE_ALL}")
         values: Any = raw.view(np.float32 if _KINDS[kind].endswith("float") else np.int64)
         if _KINDS[kind].endswith("bytes"):
             items: list[Any] = _native.slices(records.data, values[0::2], values[1::2])
@@ -131,9 +130,11 @@ def _add(known: dict[str, list[int]], key: str, seen: list[int]) -> None:
     known[key] = [before[0] + seen[0], min(before[1], seen[1]), max(before[2], seen[2])]
 
 
-def read_tfrecord(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
+def read_tfrecord(paths: PathsLike, *, storage_options: StorageOptions = None, lanes: int | None = None) -> Dataset:
     """One field for each feature: its value if every record has exactly one, and otherwise an array or list of them.
 
     A feature list of a `SequenceExample` has one of those for each step. Checksums are verified.
+
+    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
     """
-    return read_records(paths, _TfRecords(), storage_options)
+    return read_records(paths, _TfRecords(), storage_options, lanes)

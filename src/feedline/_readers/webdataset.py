@@ -137,6 +137,11 @@ def _check_neighbours(samples: list[_Sample], seen: dict[bytes, _Sample]) -> Non
                 raise MalformedError(f"{problem}; make the archive with tar --sort=name", sample.start)
 
 
-def read_webdataset(paths: PathsLike, *, with_key: bool = False, storage_options: StorageOptions = None) -> Dataset:
-    """One field of bytes for each extension, in lower case. `with_key` adds `__key__`, the name before it."""
-    return read_records(paths, _WebDataset(_checks.flag("with_key", with_key)), storage_options)
+def read_webdataset(
+    paths: PathsLike, *, with_key: bool = False, storage_options: StorageOptions = None, lanes: int | None = None
+) -> Dataset:
+    """One field of bytes for each extension, in lower case. `with_key` adds `__key__`, the name before it.
+
+    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    """
+    return read_records(paths, _WebDataset(_checks.flag("with_key", with_key)), storage_options, lanes)

@@ -1,1 +1,1 @@
-"""Runs programs: the iterator, lanes and executors; checkpoints; and the profile."""
+"""Runs programs: the iterator, executors and lanes; checkpoints; and the profile."""

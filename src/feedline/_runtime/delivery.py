@@ -18,7 +18,7 @@ def deliveries(
 ) -> Iterator[Chunk]:
     """Chunks of `Objects`. With a target they hold what it has sent, for `received`."""
     source = run.chunks(cursor, count)
-    if to and to.copies and run.has_lanes and not program.in_consumer:
+    if to and to.copies and run.has_threads and not program.in_consumer:
         return run.read_by_consumer(_sent(source, to, run.context), sent_ahead=True)
     chunks = run.read_by_consumer(source, sent_ahead=False)
     if stages := program.in_consumer:

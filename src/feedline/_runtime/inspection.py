@@ -12,17 +12,13 @@ from feedline._columns.chunk import Chunk, join_chunks
 from feedline._columns.collate import BatchField
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices
-from feedline._compile.order import ends_at
 from feedline._compile.program import Plan, Program
 from feedline._ops.node import Binding, Node
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Failure, Reader
 from feedline._runtime.delivery import received
 from feedline._runtime.executor import Executor
-from feedline._runtime.iterator import plan_from
 from feedline._runtime.run import EpochRun
-from feedline._runtime.state import Position, from_state
-from feedline.errors import StateError
 
 _PROBED_SAMPLES, _PROBED_BATCHES = 8, 2
 _SURVEYED_SAMPLES = 64
@@ -134,31 +130,8 @@ class Inspector:
 
 def first_elements(root: Node) -> tuple[Any, list[Any]]:
     """The spec, if it can be had, and the good ones of epoch 0's first elements. Both are the same on all ranks."""
-    inspector = Inspector(Plan(root, Binding()))
+    inspector = Inspector(Plan(root, Binding(surveying=True)))
     elements = inspector.survey(_SURVEYED_SAMPLES)
     with contextlib.suppress(Exception):
         return inspector.spec(), elements
     return None, elements
-
-
-def position_in(program: Program, state: Any) -> Position:
-    """Checks a checkpoint against a chain, as far as that can be done before `iter()`."""
-    body = program.body
-    at = from_state(program.root, None if body.traits.indexed else body.traits.cursor_width, state)
-    ranks_may_come = program.finds_rank and program.binding(at.epoch).world == 1
-    if not at.position or (ranks_may_come and any(ranks > 1 for ranks, _ in at.ranks or ())):
-        return at
-    plan = plan_from(program, at)
-    if at.cursor is None or ends_at(body, at.cursor) is not None:
-        return at
-    return at if _has_more(plan, at) else Position(at.epoch + 1, loaded_as=at)
-
-
-def _has_more(plan: Plan, at: Position) -> bool:
-    """A stream cannot know that it gave its last element, so that is found out when its checkpoint is loaded."""
-    try:
-        return next(EpochRun(Executor(plan)).chunks(at.cursor, 1, prepare=False), None) is not None
-    except StateError:
-        raise
-    except Exception:
-        return True  # the epoch will raise it

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from feedline._columns.columns import Fields, Objects
 from feedline._columns.context import Stopped, TaskContext
 from feedline._compile.order import position_after
 from feedline._compile.program import Plan, Program
+from feedline._devices.target import Target
 from feedline._runtime.delivery import deliveries, received
 from feedline._runtime.run import EpochRun
 from feedline._runtime.session import Session
@@ -18,8 +20,11 @@ from feedline._runtime.state import Position, Tracker
 from feedline.errors import StateError
 
 
-def plan_from(program: Program, start: Position) -> Plan:
-    plan = Plan(program.body, program.binding(start.epoch, start.position))
+def plan_from(program: Program, start: Position, to: Target | None = None) -> Plan:
+    binding = program.binding(start.epoch, start.position)
+    if to and to.joins_ranks:  # a final take may end the epoch before its last batches
+        binding = dataclasses.replace(binding, needs_equal_shapes=True, may_be_reshaped=program.limit is not None)
+    plan = Plan(program.body, binding)
     start.check_ranks(plan)
     if plan.traits.indexed and start.position > (end := position_after(plan.root, 0)[1]):
         raise StateError(f"the checkpoint is at position {start.position} of {end}")
@@ -40,9 +45,11 @@ class EpochIterator(Iterator[Any]):
 
     def _plan_epoch(self) -> None:
         program, start = self._program, self._progress.upcoming
-        plan = plan_from(program, start)
+        plan = plan_from(program, start, self._target)
         plan.check_even(program.limit)
-        passed = plan.traits.extent.passed if plan.traits.indexed else start.position
+        if self._target:
+            self._target.check_shards(plan.ranks)
+        passed = plan.traits.extent.passed if plan.traits.indexed else start.passed(plan)
         if program.limit and passed > program.limit:
             raise StateError(f"the loaded checkpoint is {passed} elements into its epoch, past take({program.limit})")
         self._left: int | None
@@ -50,17 +57,18 @@ class EpochIterator(Iterator[Any]):
             self._left, _, steps = plan.steps(program.limit)
             self._tracker = Tracker(start, plan, steps)
         else:
-            self._left = None if program.limit is None else max(program.limit - start.position, 0)
+            self._left = None if program.limit is None else max(program.limit - passed, 0)
             self._tracker = Tracker(start, plan, self._left)
 
     def _start(self) -> EpochRun:
         # Some trainers call set_epoch between iter() and the first next().
         if self._tracker.start is not self._progress.upcoming:
             self._plan_epoch()
-        run = EpochRun(self._session.executor(self._program, self._tracker.plan), self._program.prefetch)
+        tracker = self._tracker
+        run = EpochRun(self._session.executor(self._program, tracker.plan), self._program.prefetch, tracker.ledger)
         self._finalizer, self._context = weakref.finalize(self, run.stop), TaskContext(run.plan.sources)
         self._run = run  # only now: Ctrl-C may come at any line, and a run is released through its finalizer
-        self._chunks = deliveries(self._program, run, self._tracker.start.cursor, self._left, self._target)
+        self._chunks = deliveries(self._program, run, tracker.start.opening(tracker.plan), self._left, self._target)
         return run
 
     @property

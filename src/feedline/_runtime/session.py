@@ -9,8 +9,9 @@ from feedline._compile.program import Plan, Program
 from feedline._compile.sharding import warn_of_sharding
 from feedline._host import usable_cpus
 from feedline._ops.node import Node
+from feedline._runtime.checkpoint import to_state
 from feedline._runtime.executor import Executor
-from feedline._runtime.state import Progress, to_state
+from feedline._runtime.state import Progress
 from feedline._runtime.threads import ThreadExecutor
 from feedline._runtime.trainers import caller_has_read_ahead
 

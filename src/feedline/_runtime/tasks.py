@@ -58,7 +58,7 @@ class Work(NamedTuple):
             return run_stages(inputs, stages, context)
 
         def fetched(rows: slice, log: FetchLog) -> Chunk:
-            positions = np.arange(inputs[rows].start, inputs[rows].stop)
+            positions = np.arange(inputs[rows].start, inputs[rows].stop, inputs.step)
             chunk = fetch(plan.nodes[self.head], self.seeds.request(positions, log), context)
             return Chunk(chunk.data, chunk.keys, chunk.origins, positions[:, None])
 
@@ -113,5 +113,6 @@ def _in_place(
             results += logs[0].replacements
             results += [Failure.of(outcome, logs[0].origins)] if isinstance(outcome, Exception) else outcome
         elif isinstance(outcome, Exception) and not isinstance(outcome, _ReplacedError):
-            results.insert(0, Failure.of(outcome))  # it has not happened again, but it did happen
+            if not any(isinstance(result, Failure) for result in results):  # a child of a row may have had it
+                results.insert(0, Failure.of(outcome))  # it has not happened again, but it did happen
     return results

@@ -58,21 +58,26 @@ class _ZlibReader(io.RawIOBase):
 
 @contextlib.contextmanager
 def decompressed(file: File, compression: str | None, **options: Any) -> Iterator[IO[bytes]]:
-    with open_file(file, **options) as source:
-        if compression is None:
-            yield source
-            return
-        damage: tuple[type[Exception], ...] = (EOFError, OSError, zlib.error, lzma.LZMAError)
-        try:
-            if compression == "zstd":
-                zstd = importlib.import_module(_ZSTD)
-                damage += (zstd.ZstdError,)
-                yield zstd.open(source, options={zstd.DecompressionParameter.window_log_max: _LARGEST_WINDOW_LOG})
-            elif compression == "zlib":
-                yield io.BufferedReader(_ZlibReader(source))
-            else:
-                yield importlib.import_module(compression).open(source)
-        except damage as error:
-            if getattr(error, "errno", None) or is_machine_fault(error):
-                raise
-            raise DataError(f"{file.path} is not a whole {compression} file: {error}", path=file.path) from error
+    with open_file(file, **options) as source, unpacking(source, compression, file.path) as unpacked:
+        yield unpacked
+
+
+@contextlib.contextmanager
+def unpacking(source: IO[bytes], compression: str | None, path: str) -> Iterator[IO[bytes]]:
+    if compression is None:
+        yield source
+        return
+    damage: tuple[type[Exception], ...] = (EOFError, OSError, zlib.error, lzma.LZMAError)
+    try:
+        if compression == "zstd":
+            zstd = importlib.import_module(_ZSTD)
+            damage += (zstd.ZstdError,)
+            yield zstd.open(source, options={zstd.DecompressionParameter.window_log_max: _LARGEST_WINDOW_LOG})
+        elif compression == "zlib":
+            yield io.BufferedReader(_ZlibReader(source))
+        else:
+            yield importlib.import_module(compression).open(source)
+    except damage as error:
+        if getattr(error, "errno", None) or is_machine_fault(error):
+            raise
+        raise DataError(f"{path} is not a whole {compression} file: {error}", path=path) from error

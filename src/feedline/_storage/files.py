@@ -22,6 +22,7 @@ from feedline.errors import DataError
 
 MAX_FILE_BYTES = 1 << 30
 _REMOTE_BUFFER_BYTES, _LOCAL_BUFFER_BYTES = 1 << 23, 1 << 18
+_OVERRUN_BYTES = 1 << 14
 _STORAGE_PROTOCOLS = ("http", "https", "s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "hf", "hdfs", "oss", "file")
 _VERSION_FIELDS = ("ETag", "etag", "generation", "blob_id", "LastModified", "Last-Modified", "last_modified", "mtime")
 # A file that changes twice within one tick of its file system's clock keeps its times.
@@ -142,8 +143,8 @@ def fetch_spans(spans: Sequence[tuple[File, int, int]]) -> list[bytes]:
 class _Reader(io.RawIOBase):
     """Holds no descriptor between reads, and notices at each that the file has changed."""
 
-    def __init__(self, file: File) -> None:
-        self._file, self._position = file, 0
+    def __init__(self, file: File, until: int) -> None:
+        self._file, self._position, self._until = file, 0, until
 
     def readable(self) -> bool:
         return True
@@ -156,19 +157,21 @@ class _Reader(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        count = max(min(len(buffer), self._file.size - self._position), 0)
+        wanted = max(self._until - self._position, 0) + _OVERRUN_BYTES
+        count = max(min(len(buffer), self._file.size - self._position, wanted), 0)
         if self._file.access:
             buffer[:count] = fetch_spans([(self._file, self._position, self._position + count)])[0]
         else:
             with reopened(self._file) as descriptor:
-                count = os.preadv(descriptor, [buffer], self._position)
+                count = os.preadv(descriptor, [memoryview(buffer)[:count]], self._position)
         self._position += count
         return count
 
 
-def open_file(file: File, buffer_bytes: int | None = None) -> io.BufferedReader[Any]:
+def open_file(file: File, buffer_bytes: int | None = None, until: int | None = None) -> io.BufferedReader[Any]:
+    """Little will be read past `until`, so it does not read far ahead there."""
     usual = _REMOTE_BUFFER_BYTES if file.access else _LOCAL_BUFFER_BYTES
-    return io.BufferedReader(_Reader(file), buffer_bytes or max(min(usual, file.size), 1))
+    return io.BufferedReader(_Reader(file, until or file.size), max(min(buffer_bytes or usual, file.size), 1))
 
 
 def open_path(path: str, access: Access = DEFAULT_ACCESS) -> io.BufferedReader[Any]:

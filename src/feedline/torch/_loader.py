@@ -139,7 +139,7 @@ class DataLoader(Generic[T_co]):
                 timeout=self.timeout or None,
                 persistent=self.persistent_workers,
                 fork=_start_method(self.multiprocessing_context) == "fork",
-                has_lanes=False,  # a sampler may use the global generators, as the training loop does
+                has_threads=False,  # a sampler may use the global generators, as the training loop does
             )
             pipeline = pipeline.setting(prefetch)
         pin = self.pin_memory and torch.accelerator.is_available()

@@ -14,6 +14,7 @@ from feedline._columns.digest import digest
 from feedline._columns.keys import Indices, Keys
 from feedline._ops.cache.file import FileStore
 from feedline._ops.cache.memory import MemoryStore
+from feedline._ops.lanes import refuse_lanes
 from feedline._ops.node import Binding, Indexed, Node, Run, Stream, Unary, require_finite
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Cursor, Failure, Item, split_cursor
@@ -23,6 +24,7 @@ _ROWS_PER_READ = 64
 
 
 def cache(upstream: Node, path: str | None, version: str | int | None) -> Node:
+    refuse_lanes([upstream], "cache", "cache a dataset with a length, and then call lanes()")
     require_finite(upstream, "cache")
     if cause := upstream.traits.varies_by:
         raise ValueError(

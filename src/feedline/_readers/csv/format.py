@@ -34,7 +34,9 @@ _DOUBTS = {
     "reordered": "has a row with its header's names in another order. If files were joined there, the columns below "
     "are mixed up: read the parts",
 }
-_LATE_HEADER = "the header comes again; skip_errors() leaves it out, as does reading the files unpacked"
+_LATE_HEADER = (
+    "the header comes again; skip_errors() leaves it out, as does reading the files unpacked and without lanes="
+)
 
 
 def _padded(words: list[str]) -> list[str]:
@@ -94,6 +96,9 @@ class Csv(Lines):
     def parameters(self) -> dict[str, Any]:
         found = {"without": "repeated headers"} if self._drops_headers else {}
         return found | ({"with": "empty rows"} if self._keeping() else {})
+
+    def is_plain_lines(self, start: bytes) -> bool:
+        return False  # a quoted cell may have line breaks
 
     def holds_still(self, index: Index, start: bytes) -> bool:
         notes: Notes = {}

@@ -24,6 +24,7 @@ def read_csv(
     quoting: bool | None = None,
     skip_empty_rows: bool | None = None,
     storage_options: StorageOptions = None,
+    lanes: int | None = None,
 ) -> Dataset:
     """One field for each column. A missing number is NaN, and missing text None.
 
@@ -31,6 +32,8 @@ def read_csv(
     pass. `header` is the number of its line, from 1, or the names for a file that has none. With `quoting=False`,
     quotes are plain text. With `skip_empty_rows=False`, a row of empty cells is a record of missing values; by
     default it is left out, with a warning.
+
+    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
     """
     require("pyarrow", "read_csv")
     from feedline._readers.csv.format import Csv
@@ -47,4 +50,4 @@ def read_csv(
         header = _checks.integer("header, the number of a line from 1,", header, least=1)
     skips = None if skip_empty_rows is None else _checks.flag("skip_empty_rows", skip_empty_rows)
     format = Csv(Wanted(columns, dtypes), encoding, delimiter, decimal, header, quoting, skips)
-    return read_records(paths, format, storage_options)
+    return read_records(paths, format, storage_options, lanes)

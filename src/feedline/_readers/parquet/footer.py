@@ -32,9 +32,18 @@ class Footer(NamedTuple):
 
 @contextlib.contextmanager
 def opened(file: File, subject: str) -> Iterator[Any]:
+    with (
+        reading(file, subject),
+        open_file(file, 1) if is_url(file.path) else pa.OSFile(os.fsencode(file.path)) as source,
+    ):
+        yield source
+
+
+@contextlib.contextmanager
+def reading(file: File, subject: str) -> Iterator[None]:
+    """Makes Arrow's errors those of the data, where they are."""
     try:
-        with open_file(file, 1) if is_url(file.path) else pa.OSFile(os.fsencode(file.path)) as source:
-            yield source
+        yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if isinstance(error, FileNotFoundError | PermissionError) or is_machine_fault(error):
             raise
@@ -63,7 +72,7 @@ def _large_flag(column: Any) -> int:
     return _LARGE_DECIMAL if column.converted_type == "DECIMAL" else 0
 
 
-def _paths(tail: bytes, metadata: Any) -> tuple[set[str], set[str], list[str]]:
+def _paths(tail: bytes, metadata: Any) -> tuple[set[str], set[str]]:
     found = _native.parquet_statistics(np.frombuffer(tail, np.uint8)[-_footer_bytes(tail) :])
     if found is None or max(found, default=-1) >= metadata.num_columns:
         raise pa.ArrowInvalid("its statistics are damaged")
@@ -71,7 +80,6 @@ def _paths(tail: bytes, metadata: Any) -> tuple[set[str], set[str], list[str]]:
     return (
         {column.path for number, column in columns if found.get(number, 0) & _NULLS},
         {column.path for number, column in columns if found.get(number, 0) & _large_flag(column)},
-        [column.path for _, column in columns if column.physical_type == "INT96"],
     )
 
 
@@ -79,11 +87,18 @@ def read_footer(file: File, int96_unit: str = "ns") -> Footer:
     with opened(file, f"{file.path} as Parquet") as source:
         refuse_lfs_pointer((tail := _tail(source))[:START_BYTES], file.path)
         parquet = pq.ParquetFile(pa.BufferReader(tail), coerce_int96_timestamp_unit=int96_unit)
-        row_groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
-        rows, sizes = [group.num_rows for group in row_groups], [group.total_byte_size for group in row_groups]
-        # Some old writers leave the total at 0.
-        if min(rows, default=0) < 0 or parquet.metadata.num_rows not in (0, sum(rows)) or sum(rows) > MAX_ROWS:
-            raise pa.ArrowInvalid("its counts of rows are damaged")
-        if len(set(parquet.schema_arrow.names)) < len(parquet.schema_arrow):
-            raise pa.ArrowInvalid("two of its columns have one name")
-        return Footer(parquet.schema_arrow, rows, sizes, *_paths(tail, parquet.metadata))
+        footer, (nulls, large) = footer_of(parquet), _paths(tail, parquet.metadata)
+        return footer._replace(with_nulls=nulls, with_large=large)
+
+
+def footer_of(parquet: Any) -> Footer:
+    """Without what the statistics say."""
+    row_groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
+    rows, sizes = [group.num_rows for group in row_groups], [group.total_byte_size for group in row_groups]
+    # Some old writers leave the total at 0.
+    if min(rows, default=0) < 0 or parquet.metadata.num_rows not in (0, sum(rows)) or sum(rows) > MAX_ROWS:
+        raise pa.ArrowInvalid("its counts of rows are damaged")
+    if len(set(parquet.schema_arrow.names)) < len(parquet.schema_arrow):
+        raise pa.ArrowInvalid("two of its columns have one name")
+    int96 = [column.path for column in parquet.schema if column.physical_type == "INT96"]
+    return Footer(parquet.schema_arrow, rows, sizes, set(), set(), int96)

@@ -7,6 +7,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from feedline._extras import require
+from feedline._ops.lanes import lane_count
+from feedline._readers.lanes.files import FileList
+from feedline._readers.lanes.stream import read_in_lanes
 from feedline._readers.listing import Listing, PathLike, PathsLike
 from feedline._readers.parquet.logged_tables import refuse_logged_tables
 from feedline._readers.tables import Wanted
@@ -24,16 +27,25 @@ def read_parquet(
     columns: Sequence[str] | None = None,
     dtypes: Mapping[str, Any] | None = None,
     storage_options: StorageOptions = None,
+    lanes: int | None = None,
 ) -> Dataset:
-    """One field for each column; only `columns` are decoded. A missing number is NaN, and all else None."""
+    """One field for each column; only `columns` are decoded. A missing number is NaN, and all else None.
+
+    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    """
     require("pyarrow", "read_parquet")
+    from feedline._readers.parquet.in_lanes import ParquetPieces
     from feedline._readers.parquet.source import ParquetFiles
 
+    wanted, lanes = Wanted(columns, dtypes), None if lanes is None else lane_count(lanes)
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     listing = Listing(given, access := Access(storage_options))
     refuse_logged_tables(listing.searched, access)
     names = [name for name in listing.names() if os.path.basename(name) not in _MARKERS] or listing.names()
-    return Dataset(ParquetFiles(look_up(names, access), Wanted(columns, dtypes), _partitions(names, given)))
+    if lanes:
+        files = FileList(list(map(os.fsencode, names)), listing.described, access)
+        return read_in_lanes(files, ParquetPieces(files, wanted, _partitions(names, given)), lanes)
+    return Dataset(ParquetFiles(look_up(names, access), wanted, _partitions(names, given)))
 
 
 def _partitions(names: Sequence[str], given: Sequence[PathLike]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,10 @@ from feedline.errors import DataError
 
 MAX_FIELDS = 10_000
 _BLOCK_BYTES = 1 << 21
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
 
 
 class Records(NamedTuple):
@@ -82,6 +86,10 @@ class Format(abc.ABC):
     def check_start(self, start: bytes, path: str) -> None:
         refuse_lfs_pointer(start, path)
 
+    def is_plain_lines(self, start: bytes) -> bool:
+        """Whether, in the file that starts so, every line is a record or blank. It can then be cut anywhere."""
+        return False
+
     def holds_still(self, index: Index, start: bytes) -> bool:
         """Whether an index of version 1 is what a scan would give now. `start` is that of the unpacked file."""
         return True
@@ -106,10 +114,11 @@ class Format(abc.ABC):
     @abc.abstractmethod
     def parse(self, records: Records) -> Column: ...
 
-    def blocks(self, source: IO[bytes], path: str, notes: Notes) -> Iterator[Block]:
-        held, offset, lines, last = b"", 0, 0, False
+    def blocks(self, source: Readable, path: str, notes: Notes, size: int = 0, offset: int = 0) -> Iterator[Block]:
+        """Of about `size` bytes. Where the source starts at an `offset`, the numbers of lines are not known."""
+        held, lines, last, counts_lines = b"", 0, False, not offset
         while not last:
-            wanted = max(_BLOCK_BYTES, min(len(held), self.max_record_bytes + 1 - len(held)))
+            wanted = max(size or _BLOCK_BYTES, min(len(held), self.max_record_bytes + 1 - len(held)))
             held += (more := source.read(wanted))
             data, last = np.frombuffer(held, np.uint8), not more
             if not offset:
@@ -122,10 +131,10 @@ class Format(abc.ABC):
                     problem = f"a {what} is over the limit of {self.max_record_bytes:,} bytes"
                     raise MalformedError(problem, int(borders[sizes.argmax()]))
             except MalformedError as error:
-                (problem, *ats), newline = error.args, self.newline(notes)
+                (problem, *ats), newline = error.args, self.newline(notes) * counts_lines
                 where = [place(offset + at, newline and lines + 1 + held.count(newline, 0, at)) for at in ats]
                 raise DataError(f"{', '.join([path, *where])}: {problem}", path=path) from None
-            newline = self.newline(notes)
+            newline = self.newline(notes) * counts_lines
             if used or len(starts):
                 yield Block(data[:used], starts, damaged or {}, offset, newline and lines + 1, newline)
             lines += newline and len(_native.line_ends(data[:used], newline))

@@ -29,6 +29,12 @@ class Lines(Format):
     def check_start(self, start: bytes, path: str) -> None:
         refuse_unless_text(start, path)
 
+    def is_plain_lines(self, start: bytes) -> bool:
+        try:
+            return self.text_start(np.frombuffer(start, np.uint8)) >= 0
+        except MalformedError:
+            return False
+
     def text_start(self, data: Bytes) -> int:
         """Where the text of a file begins."""
         start = data[:4].tobytes()

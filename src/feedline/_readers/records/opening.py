@@ -1,26 +1,29 @@
 """From paths to a dataset: finds or builds each file's index, and settles the fields."""
 
-import codecs
 import functools
 import itertools
 import json
 from collections.abc import Iterator
-from typing import IO
 
 import numpy as np
 
 from feedline._columns.keys import Indices
 from feedline._compile.pipeline import Pipeline
+from feedline._ops.lanes import lane_count
+from feedline._readers.lanes.files import FileList
+from feedline._readers.lanes.stream import read_in_lanes
 from feedline._readers.listing import Listing, PathsLike, for_each_file
+from feedline._readers.raw import Parse
 from feedline._readers.records.format import Format, MalformedError
+from feedline._readers.records.in_lanes import RecordPieces
 from feedline._readers.records.indexed import IndexedRecords, RecordFile
-from feedline._readers.records.streamed import Parse, RecordStream
+from feedline._readers.records.raw import RawRecords
+from feedline._readers.records.streamed import RecordStream
+from feedline._readers.records.transcoding import compression_in, readable
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.compression import decompressed
-from feedline._storage.files import File, open_file
-from feedline._storage.folder import derived_file
+from feedline._storage.files import File
 from feedline._storage.indexes import Index, Notes, index_of
-from feedline._storage.signatures import START_BYTES
 from feedline.dataset import Dataset
 from feedline.errors import DataError
 
@@ -30,12 +33,17 @@ SURVEYED_BYTES, SURVEYED_FILES = 1 << 25, 4
 SMALL_SET_SURVEYED_BYTES, SMALL_SET_BYTES = 1 << 28, 1 << 25
 MAX_DAMAGED_RECORDS = 100_000
 _RECHECKED_BYTES = 1 << 16
-_TRANSCODED_BYTES = 1 << 20
 
 
-def read_records(paths: PathsLike, format: Format, storage_options: StorageOptions) -> Dataset:
-    access = Access(storage_options)
-    found = Listing(paths, access, documents=format.documents, keeps_empty=format.takes_empty_files).files()
+def read_records(
+    paths: PathsLike, format: Format, storage_options: StorageOptions, lanes: int | None = None
+) -> Dataset:
+    access, lanes = Access(storage_options), None if lanes is None else lane_count(lanes)
+    listing = Listing(paths, access, documents=format.documents, keeps_empty=format.takes_empty_files)
+    if lanes:
+        listed = FileList(listing.paths, listing.described, access)
+        return read_in_lanes(listed, RecordPieces(format, listed), lanes, callers=2)
+    found = listing.files()
     depths = [
         SMALL_SET_SURVEYED_BYTES if total <= SMALL_SET_BYTES else SURVEYED_BYTES * (number < SURVEYED_FILES)
         for number, total in enumerate(itertools.accumulate(file.size for file in found))
@@ -46,14 +54,13 @@ def read_records(paths: PathsLike, format: Format, storage_options: StorageOptio
     except MalformedError as error:
         raise DataError(f"{found[0].path}: {error}", path=found[0].path) from None
     if any(one.known.notes["compression"] for one in files):
-        return Dataset._of(Pipeline(Parse(RecordStream(format, tuple(files)), format)))
+        parse = functools.partial(RawRecords.parsed, format=format)
+        return Dataset._of(Pipeline(Parse(RecordStream(format, tuple(files)), parse)))
     return Dataset(IndexedRecords(format, files))
 
 
 def _opened(original: File, format: Format, depth: int) -> RecordFile:
-    file = original
-    if format.copied_from:
-        file = derived_file(original, format.copied_from, functools.partial(_transcode, original, format))
+    file = readable(original, format)
     scan = functools.partial(_scan, file, original.path, format, depth)
     holds_still = functools.partial(_holds_still, file, original.path, format)
     kind = json.dumps([format.name, *format.options()])
@@ -73,7 +80,7 @@ def _is_surveyed_to(depth: int, notes: Notes) -> bool:
 
 
 def _holds_still(file: File, path: str, format: Format, index: Index) -> bool:
-    if (compression := _compression(file, format)) != index.notes["compression"]:
+    if (compression := compression_in(file, format)) != index.notes["compression"]:
         return False
     if index.notes.get("unseen"):
         return True
@@ -83,24 +90,8 @@ def _holds_still(file: File, path: str, format: Format, index: Index) -> bool:
     return format.holds_still(index, start)
 
 
-def _compression(file: File, format: Format) -> str | None:
-    with open_file(file, START_BYTES) as source:
-        return format.compression_of(source.read(START_BYTES))
-
-
-def _transcode(file: File, format: Format, target: IO[bytes]) -> None:
-    with decompressed(file, _compression(file, format)) as source:
-        format.check_start(first := source.read(START_BYTES), file.path)
-        try:
-            blocks = itertools.chain([first], iter(lambda: source.read(_TRANSCODED_BYTES), b""))
-            pieces = codecs.iterdecode(blocks, str(format.copied_from))
-            target.writelines(map(str.encode, pieces))
-        except UnicodeError as error:
-            raise DataError(f"{file.path} is not {format.copied_from} text: {error}", path=file.path) from error
-
-
 def _scan(file: File, path: str, format: Format, depth: int, notes: Notes) -> Iterator[Indices]:
-    compression = _compression(file, format)
+    compression = compression_in(file, format)
     notes |= {"compression": compression, "lines": [], "damaged": []}
     if compression and not depth:
         notes["unseen"] = True

@@ -1,4 +1,4 @@
-"""A lane: a thread that runs sequential work ahead of whoever reads it. Any number can run at once."""
+"""A thread that runs sequential work ahead of whoever reads it."""
 
 import functools
 import threading
@@ -14,7 +14,7 @@ from feedline._storage.waiting import waiting
 T = TypeVar("T")
 
 
-class Lane(Iterator[T]):
+class Ahead(Iterator[T]):
     """Only `SimpleQueue` is safe to touch from a finalizer, so one of them carries permits to go on."""
 
     def __init__(self, source: Generator[T, None, None], capacity: int, check: Callable[[], None]) -> None:
@@ -22,8 +22,8 @@ class Lane(Iterator[T]):
         self._permits: SimpleQueue[object] = SimpleQueue()
         owner = weakref.ref(self, self._permits.put)  # Ctrl-C can cut a finalizer short, but not this call
         arguments = source, capacity, check, self._ready, self._permits, owner
-        self._thread = threading.Thread(target=_produce, args=arguments, name="feedline-lane", daemon=True)
-        self.close = functools.partial(_close, self._thread, self._ready, self._permits)  # it may outlive the lane
+        self._thread = threading.Thread(target=_produce, args=arguments, name="feedline-ahead", daemon=True)
+        self.close = functools.partial(_close, self._thread, self._ready, self._permits)  # it may outlive this object
 
     def __next__(self) -> T:
         if self._thread.ident is None:

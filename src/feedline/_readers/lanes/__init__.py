@@ -1,0 +1,1 @@
+"""Reads files in lanes, with no index: what all formats share."""
