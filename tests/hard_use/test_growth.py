@@ -16,7 +16,7 @@ from writers import saved
 
 import feedline as fl
 from feedline import image
-from feedline._ops import mix
+from feedline._ops import quotas
 from feedline._storage import indexes
 
 MB = 1 << 20
@@ -137,6 +137,6 @@ def test_datasets_can_be_concatenated_one_at_a_time(part, count):
 def test_the_shares_of_a_mix_are_exact():
     rng = random.Random(0)
     for weights in [[1, 1], [0.3, 0.7, 0], [1] * 7, [rng.random() ** 9 for _ in range(200)]]:
-        shares = mix._Shares(weights)
+        shares = quotas.Shares(weights)
         for count in [0, 256, 7 * 256, 2560, 2**62]:
             assert shares.of(count) == [count * ratio // sum(shares.ratios, Fraction()) for ratio in shares.ratios]

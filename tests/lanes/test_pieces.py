@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import random
+import threading
 import warnings
 from collections import Counter
 
@@ -35,10 +36,12 @@ def shares(dataset, lanes, epoch=0, field="id"):
 @pytest.fixture
 def bytes_read(monkeypatch):
     """By the file's name."""
-    counts, readinto = Counter(), files._Reader.readinto
+    counts, readinto, lock = Counter(), files._Reader.readinto, threading.Lock()
 
     def counting(reader, buffer):
-        counts[os.path.basename(reader._file.path)] += (count := readinto(reader, buffer))
+        count = readinto(reader, buffer)
+        with lock:
+            counts[os.path.basename(reader._file.path)] += count
         return count
 
     monkeypatch.setattr(files._Reader, "readinto", counting)
@@ -160,7 +163,12 @@ def test_a_rank_reads_little_more_than_its_share_and_builds_no_index(tmp_path, m
     else:
         documents(path := folder / "one", 12800)
         if format == "parquet":
-            pq.write_table(pa.Table.from_pylist(list(map(json.loads, path.read_text().splitlines()))), path, 100, write_statistics=False)
+            pq.write_table(
+                pa.Table.from_pylist(list(map(json.loads, path.read_text().splitlines()))),
+                path,
+                100,
+                write_statistics=False,
+            )
     dataset = (fl.read_parquet if format == "parquet" else fl.read_jsonl)(folder, lanes=16)
     total, looked_at = sum(path.stat().st_size for path in folder.iterdir()), bytes_read.total()
     assert looked_at < total / 10

@@ -12,6 +12,7 @@ from support import run
 from writers import saved
 
 import feedline as fl
+from feedline._readers.parquet import columns as parquet_columns
 from feedline._readers.parquet import rows as row_store
 from feedline._readers.parquet import source
 from feedline._readers.parquet.footer import read_footer
@@ -79,7 +80,7 @@ def test_missing_numbers_are_nan_and_never_zero(tmp_path):
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_a_pass_decodes_each_row_group_once(tmp_path, monkeypatch, kept_in_memory, shuffled):
     monkeypatch.setattr(row_store, "KEPT_IN_MEMORY", kept_in_memory)
-    monkeypatch.setattr(source, "_PIECE_ROWS", 64)
+    monkeypatch.setattr(parquet_columns, "_BATCH_ROWS", 64)
     decoded, decode = [], source.ParquetFiles._decode
     monkeypatch.setattr(
         source.ParquetFiles, "_decode", lambda self, owner: decoded.append(owner) or decode(self, owner)

@@ -1,5 +1,6 @@
 """Runs the code blocks of the manual, page by page, in a folder with the files that they name."""
 
+import gzip
 import json
 import os
 import re
@@ -30,7 +31,7 @@ MODEL = (
 
 def write_inputs():
     jpeg, names = encoded(photo(32, 40)), [f"train/{kind}/{n}.jpg" for kind in ("cat", "dog") for n in range(128)]
-    for folder in ("photos/train/cat", "photos/train/dog", "shards"):
+    for folder in ("photos/train/cat", "photos/train/dog", "shards", "corpus"):
         os.makedirs(folder)
     files = {f"photos/{name}": jpeg for name in names} | {
         "photos/train.csv": "file,label\n" + "".join(f"{name},1\n" for name in names),
@@ -41,6 +42,7 @@ def write_inputs():
         "pipeline.py": "import feedline as fl\ntrain = fl.read_text('corpus.jsonl').batch(2)\n",
         "model.onnx": onnx.parser.parse_model(MODEL).SerializeToString(),
     }
+    files |= {f"corpus/{n}.jsonl.gz": gzip.compress(b'{"text": "a b %d"}\n' % n * 99) for n in range(10, 34)}
     for name, content in files.items():
         saved(Path(name), content)
     tokenizer_file("tokenizer.json", ["a", "b"])

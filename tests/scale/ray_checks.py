@@ -15,6 +15,7 @@ from ray_on_loopback import ray_cluster
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import chains
+import lane_chains
 import support
 from support import numbers, run
 
@@ -39,6 +40,32 @@ def every_reader_and_operator_gives_what_threads_give(_):
         assert [run(on_ray), run(on_ray)] == [run(on_threads), run(on_threads)], chain
     batch = next(iter(numbers(100).batch(50).prefetch(executor="ray")))
     assert (batch.ctypes.data % 64, batch.flags.writeable) == (0, True)
+
+
+def lanes_give_what_threads_give_and_resume(_):
+    inputs = lane_chains.write_inputs(FOLDER / "lanes")
+    for number in range(0, len(lane_chains.SOURCES), 4):
+        chain = lane_chains.LaneChain(number, inputs)
+        on_ray, on_threads = (
+            chain.build().repeat().shard(2, 1).batch(9).prefetch(executor=n) for n in ("ray", "threads")
+        )
+        expected = run(itertools.islice(on_threads, 8))
+        assert run(itertools.islice(on_ray, 4)) == expected[:4], chain
+        on_ray.load_state_dict(on_ray.state_dict())
+        assert run(itertools.islice(on_ray, 4)) == expected[4:], chain
+
+
+def a_trial_of_ray_tune_is_one_rank(_):
+    import ray.train
+    import ray.tune
+
+    def trial(_):
+        import ray.train  # noqa: F401 - as a program that uses both has
+
+        return {"count": len(list(fl.from_arrays(np.arange(6)).shard()))}
+
+    results = ray.tune.Tuner(trial, run_config=ray.tune.RunConfig(storage_path=str(FOLDER / "tune"), verbose=0)).fit()
+    assert (results.errors, results[0].metrics["count"]) == ([], 6)
 
 
 def storage_options_reach_the_nodes(_):
@@ -130,6 +157,8 @@ def a_node_that_dies_costs_no_data(cluster):
 
 CHECKS = [
     every_reader_and_operator_gives_what_threads_give,
+    lanes_give_what_threads_give_and_resume,
+    a_trial_of_ray_tune_is_one_rank,
     storage_options_reach_the_nodes,
     the_plan_is_sent_once,
     errors_keep_their_type_and_place,
@@ -139,7 +168,7 @@ CHECKS = [
     a_node_that_dies_costs_no_data,
 ]
 
-for module in (chains, support):
+for module in (chains, lane_chains, support):
     cloudpickle.register_pickle_by_value(module)
 outcomes = {}
 with ray_cluster([1, 1]) as started:

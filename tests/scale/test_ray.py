@@ -10,7 +10,7 @@ from support import run_script
 def test_on_a_cluster_of_two_nodes(tmp_path):
     command = [sys.executable, Path(__file__).with_name("ray_checks.py"), tmp_path]
     outcomes = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
-    assert len(outcomes) == 8
+    assert len(outcomes) == 10
     if failures := [failure for failure in outcomes.values() if failure]:
         pytest.fail("\n".join(failures))
 

@@ -113,6 +113,6 @@ def _in_place(
             results += logs[0].replacements
             results += [Failure.of(outcome, logs[0].origins)] if isinstance(outcome, Exception) else outcome
         elif isinstance(outcome, Exception) and not isinstance(outcome, _ReplacedError):
-            if not any(isinstance(result, Failure) for result in results):  # a child of a row may have had it
-                results.insert(0, Failure.of(outcome))  # it has not happened again, but it did happen
+            repeated = any(isinstance(result, Failure) for result in results)  # by a child of a row
+            results[:0] = [] if repeated else [Failure.of(outcome)]  # it has not happened again, but it did happen
     return results
