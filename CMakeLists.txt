@@ -41,6 +41,7 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/records/packed_rows.cpp
   native/records/parquet.cpp
   native/records/spans.cpp
+  native/records/tar.cpp
   native/records/tfrecord.cpp
 )
 target_include_directories(_native PRIVATE native)

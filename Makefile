@@ -95,7 +95,7 @@ fuzz-ctf:
 fuzz-records:
 	mkdir -p build/fuzz/records
 	$(FUZZ_CXX) native/fuzz/records.cpp $(addprefix native/records/,crc32c.cpp csv.cpp json.cpp json_array.cpp) \
-		native/records/parquet.cpp native/records/tfrecord.cpp -o build/fuzz/fuzz_records
+		native/records/parquet.cpp native/records/tar.cpp native/records/tfrecord.cpp -o build/fuzz/fuzz_records
 	build/fuzz/fuzz_records $(FUZZ_RUN) -max_len=256 -dict=native/fuzz/json.dict build/fuzz/records
 
 fuzz-jpeg: $(VENV)/.demo

@@ -29,8 +29,10 @@ class Released {
 // Releases the GIL only for work that takes longer than handing it over and getting it back.
 class ReleasedIfLarge {
  public:
+  static constexpr size_t kLeastBytes = size_t{1} << 18;
+
   explicit ReleasedIfLarge(size_t bytes) {
-    if (bytes >= size_t{1} << 18) released_.emplace();
+    if (bytes >= kLeastBytes) released_.emplace();
   }
 
  private:

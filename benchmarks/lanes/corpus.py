@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 FORMATS = ("jsonl.zst", "parquet", "tar")
 _PACKED_SHARE = {"jsonl.zst": 0.42, "parquet": 0.64}  # a little less than their text shrinks to
-_DOCUMENT_BYTES, _PICTURE_BYTES = 3000, 50_000
+_PICTURE_BYTES = 50_000
 
 
 @functools.cache
@@ -20,6 +20,7 @@ def _text():
     rng = np.random.default_rng(0)
     letters = np.array(list("etaoinshrdlucmfwypvbgk"))
     words = np.array(["".join(rng.choice(letters, length)) for length in rng.integers(2, 10, 50_000)] + [".\n"])
+    words[[300, 900]] = "it\N{RIGHT SINGLE QUOTATION MARK}s", "café"  # one document in five is not ASCII
     frequencies = 1 / np.append(np.arange(3, 50_003), 2)
     return " ".join(rng.choice(words, 8_000_000, p=frequencies / frequencies.sum()).tolist())
 
@@ -28,7 +29,7 @@ def _log_normal(rng, mean, sigma, count):
     return rng.lognormal(np.log(mean) - sigma**2 / 2, sigma, count).astype(int) + 1
 
 
-def _write_file(folder, format, number, size):
+def _write_file(folder, format, document_bytes, number, size):
     rng, path = np.random.default_rng(number), folder / f"{number:05}.{format}"
     if format == "tar":
         with tarfile.open(path, "w") as archive:
@@ -37,7 +38,7 @@ def _write_file(folder, format, number, size):
                     (member := tarfile.TarInfo(f"{number}-{key}.{extension}")).size = len(data)
                     archive.addfile(member, io.BytesIO(data))
         return
-    lengths = _log_normal(rng, _DOCUMENT_BYTES, 1, int(size / _PACKED_SHARE[format] / _DOCUMENT_BYTES) + 1)
+    lengths = _log_normal(rng, document_bytes, 1, int(size / _PACKED_SHARE[format] / document_bytes) + 1)
     starts = rng.integers(0, len(_text()) - lengths)
     rows = [
         {"id": number * 10**6 + row, "url": f"site{start}/page", "score": rng.random(), "text": _text()[start:end]}
@@ -47,12 +48,14 @@ def _write_file(folder, format, number, size):
         pq.write_table(pa.Table.from_pylist(rows), path, row_group_size=1000)
     else:
         with pa.CompressedOutputStream(str(path), "zstd") as file:
-            file.write("".join(json.dumps(row) + "\n" for row in rows).encode())
+            file.write("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode())
 
 
-def write(folder, format, files, total_bytes):
+def write(folder, format, files, total_bytes, document_bytes):
     folder.mkdir(parents=True)
     sizes = _log_normal(np.random.default_rng(1), 1000, 0.5, files)
     sizes = (sizes * total_bytes // sizes.sum()).tolist()
     with ProcessPoolExecutor() as pool:
-        list(pool.map(functools.partial(_write_file, folder, format), range(files), sizes, chunksize=10))
+        list(
+            pool.map(functools.partial(_write_file, folder, format, document_bytes), range(files), sizes, chunksize=10)
+        )

@@ -36,6 +36,11 @@ def forget(folder):
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def remember(folder):
+    for path in folder.iterdir():
+        path.read_bytes()
+
+
 @contextlib.contextmanager
 def on_s3(folder):
     import fsspec
@@ -55,10 +60,11 @@ def on_s3(folder):
             server.kill()
 
 
-def race(title, contestants, rounds):
+def race(title, contestants, rounds, folder):
     """The first against each of the others."""
     rates = {name: [] for name in contestants}
     for number in range(rounds):
+        remember(folder)
         for name in list(rates)[:: -1 if number % 2 else 1]:
             rates[name].append(measure("rate", *contestants[name]))
     ours, *others = rates
@@ -87,7 +93,6 @@ def report(format, place, folder, options):
     print(f"{format} at {'S3' if '://' in place else 'disk'}: {sum(sizes) / 1e9:.2f} GB in {len(sizes):,} files")
     if "start" in options.parts:
         start(format, place, folder, options.rounds)
-    [path.read_bytes() and None for path in folder.iterdir()]
     if "share" in options.parts:
         read, again = measure("share", format, place)
         per_lane = f"{again / (LANES / 8) / 1e6:.1f} MB a lane, where a file has {statistics.mean(sizes) / 1e6:.1f}"
@@ -100,13 +105,14 @@ def report(format, place, folder, options):
         return format, place, contestant, workers, shuffled, options.seconds
 
     if "workers" in options.parts and "://" not in place:
-        race("workers", {"two": entry("feedline", 2), "one": entry("feedline", 1)}, options.rounds)
+        race("workers", {"two": entry("feedline", 2), "one": entry("feedline", 1)}, options.rounds, folder)
     for shuffled in (True, False) if "peers" in options.parts else ():
         peers = {f"the peer with {count} workers": entry("peer", count, shuffled) for count in (0, 2)}
         race(
             "shuffled" if shuffled else "in order",
             {"feedline": entry("feedline", None, shuffled), **peers},
             options.rounds,
+            folder,
         )
 
 
@@ -118,13 +124,14 @@ def main():
     parser.add_argument("--parts", nargs="*", default=PARTS, choices=PARTS)
     parser.add_argument("--files", type=int, default=1000)
     parser.add_argument("--bytes", type=int, default=2 * 10**9)
+    parser.add_argument("--document-bytes", type=int, default=3000, help="on average")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=4)
     options = parser.parse_args()
     os.environ |= OFFLINE
     for format in options.formats:
         if not (folder := options.folder.absolute() / format).exists():
-            corpus.write(folder, format, options.files, options.bytes)
+            corpus.write(folder, format, options.files, options.bytes, options.document_bytes)
         for place in options.places:
             with on_s3(folder) if place == "s3" else contextlib.nullcontext(str(folder)) as url:
                 report(format, url, folder, options)

@@ -1,4 +1,6 @@
-// A libFuzzer target: any bytes as a TFRecord file, a well-framed record's message, CSV, JSON and a Parquet footer.
+// A libFuzzer target: any bytes as a TFRecord file, a well-framed record's message, CSV, JSON, tar and a Parquet
+// footer.
+#include <cstdio>
 #include <cstdlib>
 #include <string>
 
@@ -6,6 +8,7 @@
 #include "records/csv.h"
 #include "records/json.h"
 #include "records/parquet.h"
+#include "records/tar.h"
 #include "records/tfrecord.h"
 
 using namespace feedline;
@@ -33,6 +36,20 @@ void read_json(std::string_view line) {
   }
 }
 
+// After a good header of that kind, which the fuzzer would not find.
+void read_tar(std::string_view content, char kind) {
+  std::string archive(512, '\0');
+  archive[156] = kind;
+  std::snprintf(&archive[124], 12, "%o", static_cast<unsigned>(content.size()));
+  unsigned sum = 8 * ' ';
+  for (const uint8_t byte : archive) sum += byte;
+  std::snprintf(&archive[148], 8, "%o", sum);
+  archive += content;
+  const std::vector<char> exact(archive.begin(), archive.end());
+  tar::members({exact.data(), exact.size()}, 1 << 20);
+  tar::members(archive + std::string(-content.size() % 512, '\0') + archive, 1 << 20);
+}
+
 std::string with_checksum(std::string_view bytes) {
   const uint32_t crc = crc32c(bytes), masked = (crc >> 15 | crc << 17) + 0xA282EAD8;
   if (crc != portable_crc32c(bytes)) std::abort();
@@ -46,6 +63,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string record = with_checksum({reinterpret_cast<const char*>(&size), sizeof size}) + with_checksum(text);
   read_all(record + std::string(text) + record);
   read_json(text);
+  for (const char kind : {'x', 'L', '0'}) read_tar(text, kind);
   if (json::find_items(text).used > size) std::abort();
   parquet::statistics(text);
   std::vector<uint8_t> joined;

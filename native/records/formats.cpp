@@ -1,4 +1,4 @@
-// Hands buffers to the parsers of TFRecord, CSV, JSON and Parquet's footer. Long work runs without the GIL.
+// Hands buffers to the parsers of TFRecord, CSV, JSON, tar and Parquet's footer. Long work runs without the GIL.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -9,10 +9,13 @@
 #include "records/csv.h"
 #include "records/json.h"
 #include "records/parquet.h"
+#include "records/tar.h"
 #include "records/tfrecord.h"
 
 namespace feedline {
 namespace {
+
+constexpr size_t kSampledRows = 8;
 
 nb::tuple parse_examples(Bytes data, Indices starts, Indices ends, uint64_t largest, bool with_values) {
   require_spans(data.size(), starts, ends);
@@ -88,7 +91,10 @@ nb::object json_columns(Bytes data, Indices starts, Indices ends, const std::vec
     ReleasedIfLarge released(4 * data.size());
     while (row < starts.size() &&
            json::add_object(text_in(data, starts(row), ends(row)), columns, other_keys_allowed)) {
-      ++row;
+      // The first rows tell about how much room each column needs, which saves copying as it grows.
+      if (++row != kSampledRows) continue;
+      const double scale = 1.25 * data.size() / std::max<int64_t>(ends(row - 1) - starts(0), 1);
+      for (auto& one : columns) one.values.reserve(std::min<double>(scale * one.values.size(), 4 * data.size()));
     }
   }
   if (row < starts.size()) return nb::none();
@@ -98,9 +104,19 @@ nb::object json_columns(Bytes data, Indices starts, Indices ends, const std::vec
   return found;
 }
 
+nb::list tar_members(Bytes data, int64_t largest) {
+  nb::list found;
+  for (const auto& one : tar::members(text_in(data), largest)) {
+    const nb::object name = one.name ? nb::object(nb::bytes(one.name->data(), one.name->size())) : nb::none();
+    found.append(nb::make_tuple(one.start, name, one.kind, one.begin, one.size, one.end));
+  }
+  return found;
+}
+
 }  // namespace
 
 void bind_record_formats(nb::module_& module) {
+  module.def("tar_members", tar_members);
   module.def("crc32c", [](Bytes data, bool portable) { return (portable ? portable_crc32c : crc32c)(text_in(data)); });
   module.def("starts_as_tfrecord", [](Bytes data) { return tfrecord::length_in(text_in(data)).has_value(); });
   module.def("tfrecord_starts", [](Bytes data, bool last, uint64_t largest) {

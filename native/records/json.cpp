@@ -4,6 +4,12 @@
 #include <cstring>
 #include <limits>
 
+#include "records/utf8.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace feedline::json {
 namespace {
 
@@ -26,7 +32,18 @@ void append_utf8(Buffer& out, uint32_t code) {
   for (int i = more - 1; i >= 0; --i) out.push_back(0x80 | (code >> 6 * i & 0x3F));
 }
 
-// Whether any of eight bytes is a quote, a backslash, a control code or beyond ASCII.
+#ifdef __SSE2__
+// Passes over whole runs of 16 bytes, up to a quote, a backslash, a control code or a byte beyond ASCII.
+const char* past_plain(const char* at, const char* end) {
+  for (; end - at >= 16; at += 16) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    const __m128i marks = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'));
+    const int found = _mm_movemask_epi8(marks | _mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')));
+    if (found) return at + __builtin_ctz(found);
+  }
+  return at;
+}
+#else
 bool has_special(const char* at) {
   constexpr uint64_t kOnes = 0x0101010101010101;
   uint64_t word;
@@ -34,6 +51,12 @@ bool has_special(const char* at) {
   return (word | (word - kOnes * ' ') | ((word ^ kOnes * '"') - kOnes) | ((word ^ kOnes * '\\') - kOnes)) &
          kOnes * 0x80;
 }
+
+const char* past_plain(const char* at, const char* end) {
+  while (end - at >= 8 && !has_special(at)) at += 8;
+  return at;
+}
+#endif
 
 class Reader {
  public:
@@ -64,14 +87,14 @@ class Reader {
   bool text(Buffer& out) {
     if (!take("\"")) return false;
     for (const char* run = at_;;) {
-      while (end_ - at_ >= 8 && !has_special(at_)) at_ += 8;
+      at_ = past_plain(at_, end_);
       while (at_ < end_ && static_cast<int8_t>(*at_) >= ' ' && *at_ != '"' && *at_ != '\\') ++at_;
       if (at_ == end_) return false;
       if (*at_ != '"' && *at_ != '\\') {
-        if (!skip_wide_character()) return false;
+        if (!utf8::wide_character(at_, end_)) return false;
         continue;
       }
-      out.insert(out.end(), run, at_);
+      out.insert(out.end(), reinterpret_cast<const uint8_t*>(run), reinterpret_cast<const uint8_t*>(at_));
       if (*at_++ == '"') return true;
       if (!unescape(out)) return false;
       run = at_;
@@ -138,18 +161,6 @@ class Reader {
     }
     const size_t size = at_ - start;
     return {start, whole && size <= kLongestNumber ? size : 0};
-  }
-
-  bool skip_wide_character() {
-    static constexpr uint32_t kLeast[] = {0, 0x80, 0x800, 0x10000};
-    const uint8_t first = *at_++;
-    const int more = (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0);
-    if (!more || first > 0xF4 || end_ - at_ < more) return false;
-    uint32_t code = first & 0x3F >> more;
-    for (int i = 0; i < more; code = code << 6 | (*at_++ & 0x3F), ++i) {
-      if ((*at_ & 0xC0) != 0x80) return false;
-    }
-    return code >= kLeast[more] && code <= 0x10FFFF && code >> 11 != 0xD800 >> 11;
   }
 
   bool code_unit(uint32_t& unit) {

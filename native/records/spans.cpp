@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "records/bindings.h"
+#include "records/utf8.h"
 
 namespace feedline {
 namespace {
@@ -43,27 +44,92 @@ nb::object map_file(int descriptor, size_t size) {
   return nb::ndarray<nb::numpy, const uint8_t>(memory, {size}, owner).cast();
 }
 
-template <typename Make>
-nb::list each_span(const Bytes& data, const Indices& starts, const Indices& ends, Make make) {
+using Spans = std::vector<std::string_view>;
+
+Spans spans_in(const Bytes& data, const Indices& starts, const Indices& ends) {
   require_spans(data.size(), starts, ends);
+  Spans spans(starts.size());
+  for (size_t i = 0; i < spans.size(); ++i) spans[i] = text_in(data, starts(i), ends(i));
+  return spans;
+}
+
+// What is worth copying without the GIL; short items take longer to allocate than to fill.
+size_t bulk_of(const Spans& spans) {
+  size_t bytes = 0;
+  for (const auto span : spans) bytes += span.size();
+  return bytes > 128 * spans.size() ? bytes : 0;
+}
+
+PyObject* appended(nb::list& items, PyObject* item) {
+  if (!item) throw nb::python_error();
+  items.append(nb::steal(item));
+  return item;
+}
+
+nb::list slices(Bytes data, Indices starts, Indices ends) {
+  const Spans spans = spans_in(data, starts, ends);
   nb::list items;
-  for (size_t i = 0; i < starts.size(); ++i) {
-    const nb::object item = nb::steal(make(text_in(data, starts(i), ends(i))));
-    if (!item.is_valid()) throw nb::python_error();
-    items.append(item);
+  std::vector<char*> places;
+  for (const auto span : spans) {
+    places.push_back(PyBytes_AS_STRING(appended(items, PyBytes_FromStringAndSize(nullptr, span.size()))));
+  }
+  {
+    ReleasedIfLarge released(bulk_of(spans));
+    for (size_t i = 0; i < spans.size(); ++i) std::copy(spans[i].begin(), spans[i].end(), places[i]);
+  }
+  return items;
+}
+
+// Only the allocation holds the GIL. None if some span is not UTF-8.
+std::optional<nb::list> decode_in_bulk(const Spans& spans) {
+  std::vector<utf8::Shape> shapes;
+  {
+    Released released;
+    for (const auto span : spans) {
+      const auto shape = utf8::shape_of(span);
+      if (!shape) return std::nullopt;
+      shapes.push_back(*shape);
+    }
+  }
+  nb::list items;
+  std::vector<void*> places;
+  for (const auto shape : shapes) {
+    PyObject* item = appended(items, PyUnicode_New(shape.length, shape.largest));
+    places.push_back(PyUnicode_DATA(item));
+  }
+  {
+    Released released;
+    for (size_t i = 0; i < spans.size(); ++i) {
+      const auto [length, largest] = shapes[i];
+      if (!largest) {
+        std::copy(spans[i].begin(), spans[i].end(), static_cast<char*>(places[i]));
+      } else if (largest <= 0xFF) {
+        utf8::decode(spans[i], static_cast<Py_UCS1*>(places[i]), length);
+      } else if (largest <= 0xFFFF) {
+        utf8::decode(spans[i], static_cast<Py_UCS2*>(places[i]), length);
+      } else {
+        utf8::decode(spans[i], static_cast<Py_UCS4*>(places[i]), length);
+      }
+    }
   }
   return items;
 }
 
 template <bool kLines>
 nb::list decode(Bytes data, Indices starts, Indices ends, const char* encoding) {
-  if (std::string_view(encoding) == "utf-8") encoding = nullptr;  // which saves looking the name up
-  return each_span(data, starts, ends, [&](std::string_view text) {
+  Spans spans = spans_in(data, starts, ends);
+  for (auto& text : spans) {
     for (const char end : {'\n', '\r'}) {
       if (kLines && !text.empty() && text.back() == end) text.remove_suffix(1);
     }
-    return PyUnicode_Decode(text.data(), text.size(), encoding, nullptr);
-  });
+  }
+  if (std::string_view(encoding) == "utf-8") encoding = nullptr;  // which saves looking the name up
+  if (!encoding && bulk_of(spans) >= ReleasedIfLarge::kLeastBytes) {
+    if (auto items = decode_in_bulk(spans)) return *items;
+  }
+  nb::list items;
+  for (const auto text : spans) appended(items, PyUnicode_Decode(text.data(), text.size(), encoding, nullptr));
+  return items;
 }
 
 }  // namespace
@@ -71,15 +137,15 @@ nb::list decode(Bytes data, Indices starts, Indices ends, const char* encoding) 
 void bind_spans(nb::module_& module) {
   module.def("read_spans", read_spans);
   module.def("map_file", map_file);
-  module.def("slices", [](Bytes data, Indices starts, Indices ends) {
-    return each_span(data, starts, ends,
-                     [](std::string_view s) { return PyBytes_FromStringAndSize(s.data(), s.size()); });
-  });
+  module.def("slices", slices);
   module.def("decode_slices", decode<false>);
   module.def("decode_lines", decode<true>);
   module.def("line_ends", [](Bytes data, uint8_t newline) {
     std::vector<int64_t> ends;
-    for (size_t at = 0; (at = text_in(data).find(newline, at) + 1);) ends.push_back(at);
+    {
+      ReleasedIfLarge released(data.size());
+      for (size_t at = 0; (at = text_in(data).find(newline, at) + 1);) ends.push_back(at);
+    }
     return as_array(std::move(ends));
   });
 }

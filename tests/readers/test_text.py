@@ -3,6 +3,8 @@ import gc
 import gzip
 import lzma
 import os
+import random
+import sys
 import time
 import tracemalloc
 
@@ -146,3 +148,23 @@ def test_damaged_zstd_files_leave_no_memory_behind(tmp_path):
     finally:
         tracemalloc.stop()
     assert kept < 10 << 20  # each read has a buffer of 2 MB
+
+
+def test_long_lines_of_every_width_of_character_are_the_same_strings_as_pythons(tmp_path):
+    """Many long lines at once are decoded by another route than a few."""
+    rng = random.Random(0)
+    alphabets = ["ab", "aé\x7f\x80ÿ", "aé\u0100€\ud7ff\uffff", "aé€\U00010000\U0010ffff", "語"]
+    lines = [
+        "".join(rng.choices(alphabets[n % 5], k=rng.randrange(900))) + "x" * rng.randrange(70) for n in range(3000)
+    ]
+    lines += ["", "a", "é"]
+    (path := tmp_path / "a.txt").write_bytes(data := "\n".join(lines).encode())
+    found = fl.read_text(path).column("text")
+    assert (found, list(map(sys.getsizeof, found[:3000]))) == (
+        lines,
+        list(map(sys.getsizeof, data.decode().split("\n")[:3000])),
+    )
+    for bad in (b"\xc0\x80", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\xe2\x82", b"\x80"):
+        path.write_bytes(data + bad)
+        with pytest.raises(fl.DataError, match=r"line 3003: .* is not utf-8 text"):
+            fl.read_text(path).column("text")

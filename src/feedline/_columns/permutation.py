@@ -20,6 +20,13 @@ def shuffled_range(key: int, size: int) -> NDArray[np.int32]:
     return order
 
 
+def permutation(key: int, size: int) -> Indices:
+    """All of one that is needed only once."""
+    if size <= LARGEST_STORED:
+        return shuffled_range(key, size).astype(np.int64)
+    return Permutations().apply(key, size, np.arange(size))
+
+
 class Permutations:
     """Keeps the latest tables, because the tasks of one pass all need the same one."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from feedline._columns.chunk import Request, SeedContext
 from feedline._columns.joining import consolidated
 from feedline._columns.keys import Indices, Purpose, fold
-from feedline._columns.permutation import Permutations, groups
+from feedline._columns.permutation import Permutations, groups, permutation
 from feedline._ops.node import Binding, Node, Run, Stream, Unary, require_finite, require_indexed
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Item, Reader, split_cursor
@@ -38,18 +38,11 @@ class _Shuffle(Unary):
         return (self.above.reshuffled(self.name, self.label()) if self.reshuffle else self.above).widened(2)
 
     @cached_property
-    def _permutations(self) -> Permutations:
-        return Permutations()
-
-    @cached_property
     def _salt(self) -> int:
         return fold(Purpose.SHUFFLE, self.ordinal, self.seed)
 
     def _key(self, pass_: int) -> int:
         return fold(self._salt, pass_ if self.reshuffle else 0)
-
-    def _in_window(self, key: int, window: int, size: int, positions: Indices) -> Indices:
-        return self._permutations.apply(fold(key, window), size, positions)
 
 
 class _IndexedShuffle(_Shuffle, Reorder):
@@ -57,6 +50,10 @@ class _IndexedShuffle(_Shuffle, Reorder):
         if binding.saved and self.buffer_size and self.above.endless and not self.above.batch_depth:
             return self.over(self.bound_input(binding, unordered=binding.unordered + self.buffer_size))
         return super().bind(binding)
+
+    @cached_property
+    def _permutations(self) -> Permutations:
+        return Permutations()
 
     @cached_property
     def _block_orders(self) -> Permutations:
@@ -74,8 +71,8 @@ class _IndexedShuffle(_Shuffle, Reorder):
             return self._permutations.apply(key, length, positions)
         mixed = np.empty_like(positions)
         for window, rows in groups(positions // size):
-            start = window * size
-            mixed[rows] = start + self._in_window(key, window, min(size, length - start), positions[rows] - start)
+            start, places = window * size, positions[rows] % size
+            mixed[rows] = start + self._permutations.apply(fold(key, window), min(size, length - start), places)
         if self.traits.endless:
             return mixed
         block = max(1, size // _BLOCKS_PER_WINDOW)
@@ -101,8 +98,10 @@ class _StreamShuffle(_Shuffle, Stream):
             yield from reader.fill(size)
             if not reader.available:
                 return
-            chunk = reader.read(size)
-            chunk, places = chunk.holding(consolidated(chunk.data)), np.arange(first, len(chunk))
-            order = self._in_window(key, window, len(chunk), places)
-            yield chunk.take(order).with_cursors(np.tile(chunk.cursors[0], (len(order), 1)), window, places)
-            window, first = window + 1, 0
+            chunk = reader.read(max(reader.available // size, 1) * size)  # small windows go many at once
+            starts = range(0, len(chunk), size)
+            orders = [permutation(fold(key, window + at // size), min(size, len(chunk) - at)) + at for at in starts]
+            order, (windows, places) = np.concatenate(orders)[first:], np.divmod(np.arange(first, len(chunk)), size)
+            rows = chunk.holding(consolidated(chunk.data)).take(order)
+            yield rows.with_cursors(chunk.cursors[windows * size], window + windows, places)
+            window, first = window + len(starts), 0

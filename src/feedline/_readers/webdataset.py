@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline import _checks
+from feedline import _checks, _native
 from feedline._columns.columns import Column, Fields, Objects
 from feedline._memory import Bytes
 from feedline._readers import tar
@@ -50,6 +50,7 @@ class _Sample:
 class _WebDataset(Format):
     name = "read_webdataset"
     takes_empty_files = False
+    lane_block_bytes = 1 << 21
 
     def __init__(self, with_key: bool) -> None:
         self._with_key = with_key
@@ -105,15 +106,26 @@ class _WebDataset(Format):
 
     def parse(self, records: Records) -> Column:
         spans = enumerate(zip(records.starts.tolist(), records.ends.tolist(), strict=True))
-        samples = [self._sample(records.data[start:end].data, row, records) for row, (start, end) in spans]
+        found = [self._sample(records.data[start:end].data, row, records) for row, (start, end) in spans]
+        counts = [len(members) for _, members in found]
+        places = np.array([(one.begin, one.size) for _, members in found for one in members.values()], np.int64)
+        begins = np.repeat(records.starts, counts) + places.reshape(-1, 2)[:, 0]
+        contents = iter(_native.slices(records.data, begins, begins + places.reshape(-1, 2)[:, 1]))
+        samples: list[dict[str, Any]] = []
+        for key, members in found:
+            sample = dict(zip(members, contents, strict=False)) | (
+                {"__key__": os.fsdecode(key)} if self._with_key else {}
+            )
+            samples.append(dict(sorted(sample.items())))
         if any(sample.keys() != samples[0].keys() for sample in samples):
             return Objects(samples)
         return Fields(
             dict, {name: Objects([one[name] for one in samples]) for name in sorted(samples[0])}, len(samples)
         )
 
-    def _sample(self, data: memoryview, row: int, records: Records) -> dict[str, Any]:
-        sample: dict[str, Any] = {}
+    def _sample(self, data: memoryview, row: int, records: Records) -> tuple[bytes, dict[str, tar.Member]]:
+        """Its key, and its members by their extensions."""
+        key, sample = b"", dict[str, tar.Member]()
         for member in tar.members(data, self.max_record_bytes):
             if member.name is None or member.end > len(data):
                 raise records.error(row, _DAMAGED)
@@ -123,9 +135,8 @@ class _WebDataset(Format):
                     raise records.error(row, f"{os.fsdecode(member.name)} is a link or a special file; {advice}")
                 if named[1] in sample:
                     raise records.error(row, f"{os.fsdecode(member.name)} is in the sample twice")
-                sample[named[1]] = data[member.begin : member.begin + member.size].tobytes()
-                sample |= {"__key__": os.fsdecode(named[0])} if self._with_key else {}
-        return dict(sorted(sample.items()))
+                key, sample[named[1]] = named[0], member
+        return key, sample
 
 
 def _check_neighbours(samples: list[_Sample], seen: dict[bytes, _Sample]) -> None:

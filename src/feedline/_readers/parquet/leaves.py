@@ -24,6 +24,7 @@ from feedline._readers.parquet.shapes import Shape
 
 Leaf = tuple[Bytes, Indices]  # the bytes, and where each row's begin and end
 _MISSING = -1  # as a length
+_PLAIN_STRINGS = {"text": [pa.string()], "bytes": [pa.binary()]}
 
 
 def flatten(array: Any, shape: Shape, borders: Indices, bad: Any) -> Iterator[Leaf]:
@@ -41,8 +42,14 @@ def flatten(array: Any, shape: Shape, borders: Indices, bad: Any) -> Iterator[Le
             yield from flatten(inner, child, borders, bad)
     elif shape.dtype:
         values, unfit = _numbers(array, shape.dtype, shape.marks_nulls)
-        bad[np.searchsorted(borders, np.flatnonzero(unfit), "right") - 1] = True
+        if unfit is not False:
+            bad[np.searchsorted(borders, np.flatnonzero(unfit), "right") - 1] = True
         yield np.ascontiguousarray(values).view(np.uint8), borders * shape.dtype.itemsize
+    elif len(array) and not array.null_count and array.type in _PLAIN_STRINGS.get(shape.kind, ()):
+        _, offsets, data = array.buffers()  # each of Arrow's functions would hand the GIL over
+        ends = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset).astype(np.int64)
+        yield np.diff(ends).view(np.uint8), borders * 8
+        yield np.frombuffer(data or b"", np.uint8), ends[borders]
     else:
         if pa.types.is_map(array.type):
             array = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
@@ -62,6 +69,8 @@ def flatten(array: Any, shape: Shape, borders: Indices, bad: Any) -> Iterator[Le
 
 
 def _numbers(array: Any, dtype: np.dtype[Any], nulls_are_marked: bool) -> tuple[Any, Any]:
+    if dtype.kind in "iuf" and len(array) and not array.null_count and array.type == pa.from_numpy_dtype(dtype):
+        return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize), False
     if dtype.kind in "mM":
         if array.null_count == len(array):
             return np.full(len(array), "NaT", dtype), False

@@ -21,7 +21,7 @@ _BLOCK_BYTES = 1 << 21
 
 
 class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
+    def readinto(self, buffer: Any, /) -> int: ...
 
 
 class Records(NamedTuple):
@@ -49,7 +49,7 @@ class Block(NamedTuple):
     damaged: dict[int, str]
     offset: int
     line: int  # 0 in a file whose records are not named by their lines
-    newline: int
+    line_ends: Indices
 
     @property
     def ends(self) -> Indices:
@@ -66,6 +66,7 @@ class Format(abc.ABC):
     takes_empty_files = True
     documents: Documents = "no data"
     max_record_bytes = 1 << 30
+    lane_block_bytes = 1 << 20  # changing it changes the types that are found, and what is left of a damaged file
     copied_from: str | None = None  # an encoding whose files are read from a copy in UTF-8
 
     def options(self) -> list[Any]:
@@ -116,29 +117,31 @@ class Format(abc.ABC):
 
     def blocks(self, source: Readable, path: str, notes: Notes, size: int = 0, offset: int = 0) -> Iterator[Block]:
         """Of about `size` bytes. Where the source starts at an `offset`, the numbers of lines are not known."""
-        held, lines, last, counts_lines = b"", 0, False, not offset
+        held, lines, last, counts_lines = np.empty(0, np.uint8), 0, False, not offset
         while not last:
             wanted = max(size or _BLOCK_BYTES, min(len(held), self.max_record_bytes + 1 - len(held)))
-            held += (more := source.read(wanted))
-            data, last = np.frombuffer(held, np.uint8), not more
+            data = np.empty(len(held) + wanted, np.uint8)
+            data[: len(held)] = held
+            count = source.readinto(data[len(held) :].data)
+            data, last = data[: len(held) + count], not count
             if not offset:
-                self.check_start(held[:START_BYTES], path)
+                self.check_start(data[:START_BYTES].tobytes(), path)
             try:
                 starts, used, damaged = self.split(data, not offset, last, notes)
-                borders = np.append(starts, [used, len(held)])
+                borders = np.append(starts, [used, len(data)])
                 if (sizes := np.diff(borders)).max() > self.max_record_bytes:
                     what = "line" if self.newline(notes) else "record"
                     problem = f"a {what} is over the limit of {self.max_record_bytes:,} bytes"
                     raise MalformedError(problem, int(borders[sizes.argmax()]))
             except MalformedError as error:
                 (problem, *ats), newline = error.args, self.newline(notes) * counts_lines
-                where = [place(offset + at, newline and lines + 1 + held.count(newline, 0, at)) for at in ats]
+                where = [place(offset + at, newline and lines + 1 + int((data[:at] == newline).sum())) for at in ats]
                 raise DataError(f"{', '.join([path, *where])}: {problem}", path=path) from None
             newline = self.newline(notes) * counts_lines
+            line_ends = _native.line_ends(data[: used * bool(newline)], newline)
             if used or len(starts):
-                yield Block(data[:used], starts, damaged or {}, offset, newline and lines + 1, newline)
-            lines += newline and len(_native.line_ends(data[:used], newline))
-            held, offset = held[used:], offset + used
+                yield Block(data[:used], starts, damaged or {}, offset, newline and lines + 1, line_ends)
+            held, offset, lines = data[used:], offset + used, lines + len(line_ends)
 
 
 def place(offset: int, line: int) -> str:

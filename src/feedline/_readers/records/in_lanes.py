@@ -1,8 +1,9 @@
 """Pieces of record files. Only files of plain lines are cut: elsewhere a record's start cannot be told for certain."""
 
 import contextlib
+import io
 from collections.abc import Generator
-from typing import IO, Any
+from typing import Any
 
 from feedline._columns.columns import Column
 from feedline._readers.lanes.files import FileList
@@ -19,22 +20,22 @@ from feedline._storage.indexes import Notes
 from feedline._storage.signatures import START_BYTES
 from feedline.errors import DataError
 
-# Changing the first changes which records of a damaged file are given, and what types are found.
-_BLOCK_BYTES = 1 << 20
-_LOCAL_READ_BYTES, _REMOTE_READ_BYTES = 1 << 17, 1 << 22
+_LOCAL_READ_BYTES, _REMOTE_READ_BYTES = 1 << 15, 1 << 22
 
 
 class _LinesUpTo:
     """Reads as far as the end of the line that has the byte before `end`."""
 
-    def __init__(self, source: IO[bytes], end: int, longest: int) -> None:
+    def __init__(self, source: io.BufferedReader, end: int, longest: int) -> None:
         self._source, self._left, self._longest = source, end - source.tell(), longest
+        self._rest = io.BytesIO()
 
-    def read(self, size: int) -> bytes:
-        data = self._source.read(max(min(size, self._left), 0))
-        self._left -= len(data)
-        unfinished = data and not self._left and not data.endswith(b"\n")
-        return data + self._source.readline(self._longest + 1) if unfinished else data
+    def readinto(self, buffer: Any) -> int:
+        count = self._source.readinto(buffer[: max(self._left, 0)])
+        self._left -= count
+        if count and not self._left and buffer[count - 1] != ord("\n"):
+            self._rest = io.BytesIO(self._source.readline(self._longest + 1))
+        return count + self._rest.readinto(buffer[count:])
 
 
 class RecordPieces(PieceReader):
@@ -61,7 +62,7 @@ class RecordPieces(PieceReader):
                 except MalformedError as error:
                     raise DataError(f"{file.path}: {error}", path=file.path) from None
                 notes["_filled"] = notes["_filled"] or bool(len(block.starts))
-                if notes["_filled"] and block.offset + len(block.data) > _BLOCK_BYTES // 2:
+                if notes["_filled"] and block.offset + len(block.data) > self._format.lane_block_bytes // 2:
                     break
         return notes
 
@@ -79,8 +80,8 @@ class RecordPieces(PieceReader):
             notes["_can_cut"] = can_cut = file is original and not compression and format.is_plain_lines(head)
             if from_start:
                 with unpacking(source, compression, path) as unpacked:
-                    lines = _LinesUpTo(unpacked, end, format.max_record_bytes) if can_cut else unpacked
-                    yield from format.blocks(lines, path, notes, _BLOCK_BYTES)
+                    lines = _LinesUpTo(source, end, format.max_record_bytes) if can_cut else unpacked
+                    yield from format.blocks(lines, path, notes, format.lane_block_bytes)
                 return
         if not can_cut:
             yield from () if start else self._blocks(original, 0, end, 0, notes, read_bytes)
@@ -88,12 +89,12 @@ class RecordPieces(PieceReader):
         format.check_start(head, path)
         with open_file(file, read_bytes, until=end) as source:
             source.seek(first or start - 1)
-            while not first and source.tell() < end and (rest := source.readline(_BLOCK_BYTES)):
+            while not first and source.tell() < end and (rest := source.readline(_LOCAL_READ_BYTES)):
                 if rest.endswith(b"\n"):
                     break
             offset = source.tell()
             yield from format.blocks(
-                _LinesUpTo(source, end, format.max_record_bytes), path, notes, _BLOCK_BYTES, offset
+                _LinesUpTo(source, end, format.max_record_bytes), path, notes, format.lane_block_bytes, offset
             )
 
     def read(self, file: File, piece: Piece, first: int) -> Blocks:

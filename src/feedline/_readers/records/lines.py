@@ -62,5 +62,5 @@ class Lines(Format):
         try:
             return _native.decode_lines(records.data, records.starts, records.ends, self.encoding)
         except UnicodeDecodeError as error:
-            row = next(row for row, item in enumerate(records.items()) if item.startswith(error.object))
+            row = [item.removesuffix(b"\n").removesuffix(b"\r") for item in records.items()].index(error.object)
             raise records.error(row, self.undecodable(error)) from error

@@ -26,9 +26,7 @@ class RawRecords(Raw):
     @classmethod
     def of(cls, block: Block, path: str, dialect: Any, before: int | None) -> RawRecords:
         """`before` is the number of earlier records in the file, if that is known."""
-        starts, lines = block.starts, 0 * block.starts
-        if block.line:
-            lines = block.line + np.searchsorted(_native.line_ends(block.data, block.newline), starts, "right")
+        starts, lines = block.starts, block.line + np.searchsorted(block.line_ends, block.starts, "right")
         numbers = np.full(len(starts), -1) if before is None else before + np.arange(len(starts))
         table = np.array([starts, block.ends - starts, block.offset + starts, lines, numbers], np.int64)
         return cls(block.data, table, path, dialect, {block.offset + at: why for at, why in block.damaged.items()})
