@@ -50,8 +50,8 @@ FAULTS = [
         1,
         "endless repeat of a stream ends after one pass",
         "_ops/repeat.py",
-        "if empty and self.count < 0:",
-        "if empty or self.count < 0:",
+        "            if idle and self.count < 0:",
+        "            if idle or self.count < 0:",
     ),
     Fault(
         1,
@@ -115,8 +115,8 @@ FAULTS = [
         3,
         "a resumed shuffle starts its window again",
         "_ops/shuffle.py",
-        "places = np.arange(first, len(chunk))",
-        "places = np.arange(len(chunk))",
+        "np.concatenate(orders)[first:], np.divmod(np.arange(first, len(chunk)), size)",
+        "np.concatenate(orders), np.divmod(np.arange(len(chunk)), size)",
     ),
     Fault(
         3,
@@ -192,7 +192,11 @@ FAULTS = [
         "if isinstance(iterator, Generator) and count <= start:",
     ),
     Fault(
-        7, "a lane reads ahead without bound", "_runtime/lane.py", "in range(capacity):", "in range(capacity + 999):"
+        7,
+        "a stream is read ahead without bound",
+        "_runtime/ahead.py",
+        "in range(capacity):",
+        "in range(capacity + 999):",
     ),
     Fault(
         8,
@@ -205,9 +209,21 @@ FAULTS = [
         8,
         "an archive's pickles are loaded",
         "_readers/webdataset.py",
-        "return dict(sorted(sample.items()))",
-        'return {k: __import__("pickle").loads(v) if k == "pkl" else v for k, v in sorted(sample.items())}',
+        "dict(sorted(sample.items()))",
+        '{k: __import__("pickle").loads(v) if k == "pkl" else v for k, v in sorted(sample.items())}',
     ),
+    Fault(1, "a range of lines starts a byte late", "_readers/records/in_lanes.py", "or start - 1)", "or start)"),
+    Fault(1, "lanes of one file take the same records", "_readers/lanes/sharing.py", "(turn - self", "(0 - self"),
+    Fault(2, "lanes are joined one after the other", "_ops/join.py", "if rounds > 1 and len(ready) > 1:", "if False:"),
+    Fault(3, "a resumed lane gives its last element again", "_ops/join.py", "slice(1, None)", "slice(0, None)"),
+    Fault(
+        3, "a state forgets the turns of a round", "_ops/turns.py", "- np.arange(width) + width - 1)", "+ width - 1)"
+    ),
+    Fault(4, "lanes that end pass for even", "_ops/join.py", "if self.ranks > 1 else traits", "if False else traits"),
+    Fault(
+        6, "a lane's failure jumps the queue", "_ops/join.py", "            if not ready:\n", "            if True:\n"
+    ),
+    Fault(7, "the threads of lanes stay", "_runtime/lanes.py", "        pool.close()\n", ""),
 ]
 
 # An editable install's import hook wins over PYTHONPATH. Every interpreter runs this, workers and scripts too.

@@ -114,6 +114,10 @@ def _advice(slowest: Node | str, program: Program, waited_share: float) -> str:
         return "pictures dominate: give prefetch more cores, or resize them first and add cache()"
     if slowest.runs_user_code and len(list(slowest.walk())) in (len(list(one.walk())) for one in program.in_consumer):
         return "this function follows prefetch, so it runs in the consumer's thread: move prefetch to the end"
+    if not slowest.inputs and slowest.traits.lanes:
+        return (
+            "reading dominates: a lane is read by one thread, so give each rank more lanes, and prefetch more workers"
+        )
     if not slowest.inputs and not slowest.traits.indexed:
         return "a generator runs in one thread: yield only names or indices from it, and do the work in a map"
     runs_python = slowest.runs_user_code or not slowest.inputs

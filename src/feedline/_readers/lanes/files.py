@@ -31,7 +31,8 @@ class FileList:
             blocks.append(b"".join(entries))
             self.sizes[start : start + len(some)] = sizes
             lengths[start + 1 : start + 1 + len(some)] = list(map(len, entries))
-        self._entries, self._borders = b"".join(blocks), np.cumsum(lengths)
+        self._entries = np.frombuffer(b"".join(blocks), np.uint8)  # worker processes share arrays
+        self._borders = np.cumsum(lengths)
         names = np.fromiter(map(zlib.crc32, map(_name, paths)), np.uint64, len(paths))
         self._hashes = fold_each(0, fold_each(1, names) + self.sizes.astype(np.uint64))
 
@@ -48,7 +49,7 @@ class FileList:
         return len(self.sizes)
 
     def _entry(self, number: int) -> list[bytes]:
-        return self._entries[self._borders[number] : self._borders[number + 1]].split(b"\0")
+        return self._entries[self._borders[number] : self._borders[number + 1]].tobytes().split(b"\0")
 
     def path(self, number: int) -> str:
         return os.fsdecode(self._entry(number)[0])

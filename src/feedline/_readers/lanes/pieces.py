@@ -60,7 +60,7 @@ class Pieces(ConsumerOnly):
                 break
 
     def _lanes_for_each_file(self, counts: Indices) -> Indices:
-        heap = sorted((-size, file) for file, size in enumerate(self._sizes.tolist()))
+        heap = sorted((-size, file) for file, size in enumerate(self._sizes.tolist()) if size)
         for _ in range(self._lanes - int(counts.sum())):
             counts[file := heap[0][1]] += 1
             heapq.heapreplace(heap, (-int(self._sizes[file] // counts[file]), file))

@@ -53,9 +53,10 @@ class Columns:
             footer = footer._replace(schema=footer.schema.append(pa.field(name, values.type)))
         return footer
 
-    def open(self, source: Any, buffer_bytes: int) -> Any:
+    def open(self, source: Any, buffer_bytes: int, metadata: Any = None) -> Any:
         return pq.ParquetFile(
             source,
+            metadata=metadata,
             buffer_size=buffer_bytes,
             pre_buffer=False,
             page_checksum_verification=True,

@@ -60,21 +60,22 @@ class _Source:
     closed = False
 
     def __init__(self, file: File) -> None:
-        self._file, self._start, self._held = open_file(file, 1), 0, b""
+        self._file, self._start, self._held = open_file(file, 1), 0, memoryview(b"")
         self.seek, self.tell = self._file.seek, self._file.tell
 
     def holds(self, start: int, end: int) -> bool:
         return self._start <= start and end <= self._start + len(self._held)
 
     def hold(self, start: int, end: int) -> None:
-        self._held = b""
-        self._start, self._held = self.seek(start), self._file.read(end - start)
+        self._start, self._held = self.seek(start), memoryview(b"")
+        self._held = self.read(end - start)
 
-    def read(self, size: int = -1) -> Any:
-        if size < 0 or not self.holds(at := self.tell(), at + size):
-            return self._file.read(size)
+    def read(self, size: int) -> memoryview:
+        if not self.holds(at := self.tell(), at + size):
+            block = memoryview(pa.allocate_buffer(size)).cast("B")  # Arrow's pool keeps its pages; malloc would not
+            return block[: self._file.readinto(block)]
         self.seek(at + size)
-        return memoryview(self._held)[at - self._start : at - self._start + size]
+        return self._held[at - self._start : at - self._start + size]
 
 
 def _start_of(column: Any) -> int:
@@ -124,6 +125,8 @@ class ParquetPieces(PieceReader):
                 footer = footer_of(parquet)
                 spans = [self._span(parquet.metadata.row_group(group), file.size) for group in range(len(footer.rows))]
                 self._check_fits(file, footer) if any(footer.rows) else None
+                if all(stop - begin <= _READ_BYTES for begin, stop, _ in spans):  # a buffer would only be a copy
+                    parquet = columns.open(source, 0, parquet.metadata)
         except DataError as error:
             yield Damage(0, error)
             return
