@@ -4,6 +4,7 @@ import itertools
 import json
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 LANES, BUFFER, BATCH_SIZE = 32, 10_000, 256
@@ -76,8 +77,36 @@ def _fresh(_):
     fsspec.asyn.reset_lock()
 
 
+def _decoding_alone(format, folder, threads, seconds):
+    """The limit for any reader: the format's library on hot data, with no row made and nothing to share."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    files = [path.read_bytes() for path in sorted(Path(folder).iterdir())[:8]]
+    if format == "parquet":
+        rows = sum(pq.read_metadata(pa.BufferReader(data)).num_rows for data in files)
+    else:
+        rows = sum(pa.input_stream(pa.py_buffer(data), "zstd").read().count(b"\n") for data in files)
+
+    def work(_):
+        count, started = 0, time.perf_counter()
+        while time.perf_counter() - started < seconds:
+            for data in map(pa.BufferReader, files):
+                if format == "parquet":
+                    pq.ParquetFile(data).read(use_threads=False)
+                else:
+                    pa.input_stream(data, "zstd").read_buffer()
+            count += rows
+        return count / (time.perf_counter() - started)
+
+    with ThreadPoolExecutor(threads) as pool:
+        return sum(pool.map(work, range(threads)))
+
+
 def rate(format, folder, contestant, workers, shuffled, seconds):
     """Rows a second, for a while after the first few batches."""
+    if contestant == "decoding":
+        return _decoding_alone(format, folder, workers, seconds)
     if contestant == "feedline":
         batches = iter(_chain(format, folder, shuffled).repeat().batch(BATCH_SIZE).prefetch(workers=workers))
     else:

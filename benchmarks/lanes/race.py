@@ -104,8 +104,9 @@ def report(format, place, folder, options):
     def entry(contestant, workers, shuffled=True):
         return format, place, contestant, workers, shuffled, options.seconds
 
-    if "workers" in options.parts and "://" not in place:
-        race("workers", {"two": entry("feedline", 2), "one": entry("feedline", 1)}, options.rounds, folder)
+    if "workers" in options.parts and "://" not in place and format != "tar":
+        bare = {f"decoding alone on {count} threads": entry("decoding", count) for count in (1, 2)}
+        race("workers", {"two": entry("feedline", 2), "one": entry("feedline", 1), **bare}, options.rounds, folder)
     for shuffled in (True, False) if "peers" in options.parts else ():
         peers = {f"the peer with {count} workers": entry("peer", count, shuffled) for count in (0, 2)}
         race(

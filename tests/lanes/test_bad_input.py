@@ -115,6 +115,7 @@ def never(record):
         lambda ds: ds.repeat().map(never).skip_errors(),
         lambda ds: ds.batch(9, drop_remainder=True).repeat(),
         lambda ds: fl.mix([ds, ds.repeat()], [1, 1], stop="never").filter(lambda _: False),
+        lambda ds: fl.mix([ds.map(lambda _: 0), ds], {0: [1, 0], 10**15: [1, 1]}, stop="never").filter(bool),
         lambda ds: ds.filter(lambda _: False).shard(2, 1).repeat(),
     ],
 )

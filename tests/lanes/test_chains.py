@@ -192,6 +192,24 @@ def test_lanes_that_end_lose_nothing_on_other_ranks():
     assert sorted(seen + flat(flat(map(run, resumed)))) == [number for number in range(50) if number % 7]
 
 
+@pytest.mark.parametrize(("done", "epoch", "rest"), [(5, 0, [[], [5]]), (6, 1, [[1, 3, 5], [0, 2, 4]])])
+def test_all_ranks_resume_in_one_epoch_though_some_have_nothing_left_of_it(done, epoch, rest):
+    list(itertools.islice(alone := numbers(6).lanes(2), done))
+    ranks = [numbers(6).lanes(2).shard(2, rank, even=False) for rank in range(2)]
+    for dataset in ranks:
+        dataset.load_state_dict([alone.state_dict()])
+    assert [dataset.epoch for dataset in ranks] == [epoch] * 2
+    assert list(map(run, ranks)) == rest
+    assert [dataset.epoch for dataset in ranks] == [epoch + 1] * 2
+
+
+def test_a_final_take_may_change_with_the_size_of_a_step():
+    endless = numbers(999).lanes(4).repeat()
+    states = states_after([endless.shard(2, rank).batch(3).take(10) for rank in range(2)], 4)[0]
+    (dataset := endless.batch(1).take(60)).load_state_dict(states)
+    assert flat(run(dataset)) == list(range(24, 60))
+
+
 def test_take_and_enumerate_go_on_counting_on_other_ranks():
     def build(ranks, rank):
         return numbers(50).lanes(4).repeat().shard(ranks, rank).enumerate().batch(3).enumerate().take(10)

@@ -148,7 +148,7 @@ def test_uneven_shares_get_one_warning(tmp_path):
     paths = [documents(tmp_path / f"{n}.zst", count, 100 * n, zstd.compress) for n, count in enumerate([50, 50, 90])]
     assert warned(fl.read_jsonl, paths[:2], 2) == ""
     assert warned(fl.read_jsonl, paths[1:], 2).count("the fullest of 2 lanes gets 29% more bytes") == 1
-    assert warned(fl.read_jsonl, paths, 4).count("3 files that cannot be cut are too few for 4 lanes") == 1
+    assert warned(fl.read_jsonl, paths, 4).count("cannot be cut are too few (3) for 4 lanes") == 1
     assert "|" not in warned(fl.read_jsonl, paths, 4)
     pq.write_table(pa.table({"id": range(3000)}), tmp_path / "a.parquet", row_group_size=1000)
     assert "row groups of" in warned(fl.read_parquet, tmp_path / "a.parquet", 8)

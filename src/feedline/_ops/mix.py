@@ -19,6 +19,7 @@ from feedline._columns.permutation import groups
 from feedline._ops.combining import Combining, all_indexed, combined
 from feedline._ops.lanes import require_same_lanes
 from feedline._ops.node import Binding, Indexed, Node, Run, Stream
+from feedline._ops.patience import pause
 from feedline._ops.quotas import Blocks, Shares, Weights, shares_of
 from feedline._ops.repeat import repeat
 from feedline._ops.stream import Cursor, Item, Reader
@@ -157,6 +158,7 @@ class _StreamMix(_Mix, Stream):
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         readers, blocks = list(self._readers(run, seeds, cursor)), self._blocks(seeds)
         block, first = cursor[-2:] if cursor else (0, 0)
+        shares: Shares | None = None
         while True:
             run.context.check()
             above: list[int] = []
@@ -169,6 +171,10 @@ class _StreamMix(_Mix, Stream):
                 )
             if self.schedule and not all(reader.available for reader in readers):
                 raise ValueError(_EMPTY)
+            if self.schedule and shares is not blocks.shares_in(block):
+                shares = blocks.shares_in(block)
+                for branch, ratio in zip(self.branches, shares.ratios, strict=True):
+                    pause(run, seeds, branch, not ratio)
             if not any(reader.available for reader in readers):
                 return
             owners, place, allowed = blocks.places(block)[0], 0, ENDLESS

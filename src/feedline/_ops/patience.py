@@ -6,6 +6,7 @@ from typing import Any
 from feedline._columns.chunk import Chunk, SeedContext
 from feedline._ops.node import Node, Run
 from feedline._ops.stream import Failure, Item
+from feedline._ops.traits import ENDLESS
 
 # A pass gives a lane any one record with a chance of one in the number of lanes, so it is missed in that many passes
 # less than once in 10**10 times.
@@ -21,6 +22,12 @@ def check_idle(passes: int, shares: int, seeds: SeedContext, culprit: str) -> No
 def passes_in(run: Run, seeds: SeedContext) -> dict[Any, int]:
     """The current pass of each endless `repeat` in a lane."""
     return run.shared.setdefault(("passes", seeds.lane), {})  # type: ignore[no-any-return]
+
+
+def pause(run: Run, seeds: SeedContext, branch: Node, paused: bool) -> None:
+    """The passes of a branch that is not drawn from are not waited for."""
+    passes = passes_in(run, seeds)
+    passes |= {node: ENDLESS * paused for node in branch.walk() if node in passes}
 
 
 class Patience:

@@ -68,6 +68,9 @@ class Blocks:
     def _phase_of(self, block: int) -> _Phase:
         return self._phases[bisect.bisect_right(self._phases, block, key=lambda phase: phase.block) - 1]
 
+    def shares_in(self, block: int) -> Shares:
+        return self._phase_of(block).shares
+
     def drawn_before(self, block: int, phase: _Phase | None = None) -> list[int]:
         first, drawn, shares = phase or self._phase_of(block)
         since = shares.of((block - first) * _BLOCK)

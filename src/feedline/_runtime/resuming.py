@@ -27,12 +27,27 @@ def position_in(program: Program, state: Any) -> Position:
     order = (state[0] if isinstance(state, list | tuple) else state)["order"]
     if list(order) != order_of(program.root):
         _check_schedules(program, at, order)
-    if ranks_may_come and (of_several or (part and not body.traits.endless and isinstance(state, list | tuple))):
+    if ranks_may_come and of_several:
         return at
     plan = plan_from(program, at)
     if body.traits.indexed or (part and body.traits.endless) or (at.cursor and ends_at(body, at.cursor) is not None):
         return at
-    return at if _has_more(plan, at) else Position(at.epoch + 1, loaded_as=at)
+    goes_on = _has_more(plan, at) or (
+        part and not of_several and plan.traits.joined > 1 and _others_have_more(plan, at)
+    )
+    return at if goes_on else Position(at.epoch + 1, loaded_as=at)
+
+
+def _others_have_more(plan: Plan, at: Position) -> bool:
+    """A rank whose own lanes have ended must not start the next epoch before the others."""
+    lanes = Plan(lanes_part(plan.root)[-1].upstream, plan.binding)
+    for lane, (count, *cursor) in at.joins[0].lanes.items():
+        with contextlib.closing(EpochRun(Executor(lanes))) as run:
+            left = -bool(count)  # the first is the last that was received
+            for item in run.stream(lanes.root, run.seeds._replace(lane=lane), cursor or None):
+                if item.fatal if isinstance(item, Failure) else (left := left + len(item)) > 0:
+                    return True
+    return False
 
 
 def _has_more(plan: Plan, at: Position) -> bool:

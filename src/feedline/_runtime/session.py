@@ -13,7 +13,7 @@ from feedline._runtime.checkpoint import to_state
 from feedline._runtime.executor import Executor
 from feedline._runtime.state import Progress
 from feedline._runtime.threads import ThreadExecutor
-from feedline._runtime.trainers import caller_has_read_ahead
+from feedline._runtime.trainers import as_caller_stores_it, caller_has_read_ahead
 
 if TYPE_CHECKING:
     from feedline._runtime.cluster import SharedPlan
@@ -36,7 +36,7 @@ class Session:
         self._checks_sharding = self._checks_sharding and not warn_of_sharding(root)
 
     def state(self, root: Node) -> dict[str, Any]:
-        return to_state(root, self.progress.received(caller_has_read_ahead(root)))
+        return as_caller_stores_it(to_state(root, self.progress.received(caller_has_read_ahead(root))))
 
     def executor(self, program: Program, plan: Plan) -> Executor:
         prefetch = program.prefetch

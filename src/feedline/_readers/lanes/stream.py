@@ -79,7 +79,7 @@ def read_in_lanes(files: FileList, reader: PieceReader, lanes: int, callers: int
         warn_of(list(map(files.path, np.flatnonzero(files.sizes == 0).tolist())), "has no bytes, and is left out")
     pieces, count = Pieces(files.sizes, lanes, reader.can_cut), np.count_nonzero(files.sizes)
     if pieces.are_shared:
-        problem = f"{count} files that cannot be cut are too few for {lanes} lanes, so ranks decode the same files"
+        problem = f"files that cannot be cut are too few ({count}) for {lanes} lanes, so ranks decode the same files"
     elif pieces.imbalance > _UNEVEN:
         problem = f"the fullest of {lanes} lanes gets {pieces.imbalance:.0%} more bytes than the average"
     elif len(pieces) > count and reader.grain > files.sizes.sum() / lanes / 2:
