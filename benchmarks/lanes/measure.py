@@ -1,5 +1,6 @@
 """One measurement, in a process of its own. It prints the result as JSON."""
 
+import io
 import itertools
 import json
 import sys
@@ -48,7 +49,7 @@ def _peer(format, folder, shuffled, workers):
     if format == "tar":
         import webdataset
 
-        webdataset.gopen_schemes["s3"] = lambda url, *_, **__: fsspec.open(url, cache_type="all").open()
+        webdataset.gopen_schemes["s3"] = lambda url, *_, **__: io.BytesIO(filesystem.cat_file(url))
         dataset = webdataset.WebDataset(paths, shardshuffle=len(paths) if shuffled else False)
         dataset = (dataset.shuffle(TAR_BUFFER) if shuffled else dataset).to_tuple("jpg", "cls").batched(BATCH_SIZE)
     else:
@@ -60,21 +61,7 @@ def _peer(format, folder, shuffled, workers):
         dataset = dataset.batch(BATCH_SIZE) if workers else dataset.iter(BATCH_SIZE)
     if not workers:
         return dataset
-    # The event loop of fsspec does not survive a fork.
-    options = {"multiprocessing_context": "spawn" if "://" in folder and format != "tar" else "fork"}
-    return torch.utils.data.DataLoader(
-        dataset, None, num_workers=workers, collate_fn=_same, worker_init_fn=_fresh, **options
-    )
-
-
-def _same(batch):
-    return batch
-
-
-def _fresh(_):
-    import fsspec.asyn
-
-    fsspec.asyn.reset_lock()
+    return torch.utils.data.DataLoader(dataset, None, num_workers=workers, collate_fn=lambda batch: batch)
 
 
 def _decoding_alone(format, folder, threads, seconds):

@@ -109,6 +109,8 @@ def report(format, place, folder, options):
         race("workers", {"two": entry("feedline", 2), "one": entry("feedline", 1), **bare}, options.rounds, folder)
     for shuffled in (True, False) if "peers" in options.parts else ():
         peers = {f"the peer with {count} workers": entry("peer", count, shuffled) for count in (0, 2)}
+        if "://" in place:  # fsspec's loop does not survive a fork, and `datasets` cannot open compressed files on S3
+            peers = {} if format == "jsonl.zst" else {"the peer with 0 workers": entry("peer", 0, shuffled)}
         race(
             "shuffled" if shuffled else "in order",
             {"feedline": entry("feedline", None, shuffled), **peers},

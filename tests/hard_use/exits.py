@@ -5,7 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 PRELUDE = """
-import asyncio, threading, time
+import asyncio, atexit, shutil, threading, time
 import numpy as np
 import feedline as fl
 from feedline import image
@@ -35,6 +35,14 @@ def load_clip(number):
 clips = iter(fl.from_arrays(np.arange(50)).map(load_clip).prefetch(workers=4))
 next(clips)
 time.sleep(0.2)
+""",
+    "lanes are in the midst of Parquet files": """
+import os, tempfile, pyarrow as pa, pyarrow.parquet as pq
+atexit.register(shutil.rmtree, folder := tempfile.mkdtemp())
+table = pa.table({"text": [os.urandom(500).hex() for _ in range(2000)]})
+for number in range(8):
+    pq.write_table(table, f"{folder}/{number}.parquet", row_group_size=500)
+next(batches := iter(fl.read_parquet(folder, lanes=8).repeat().batch(16).prefetch(workers=4)))
 """,
     "a daemon thread is still iterating": """
 threading.Thread(target=lambda: [None for _ in crops.repeat().batch(8)], daemon=True).start()

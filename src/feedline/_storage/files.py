@@ -108,7 +108,7 @@ def _access_of(files: Iterable[File]) -> Access:
 
 def check_unchanged(files: Sequence[File]) -> None:
     for file, now in zip(files, look_up([file.path for file in files], _access_of(files)), strict=True):
-        if now.stamp != file.stamp:
+        if now.size != file.size or f" {file.stamp} " not in f" {now.stamp} ":  # a listing gives only a part of a stamp
             raise file.changed()
 
 

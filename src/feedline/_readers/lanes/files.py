@@ -9,7 +9,7 @@ import numpy as np
 
 from feedline._columns.keys import MASK, fold_each
 from feedline._storage.access import Access
-from feedline._storage.files import File, look_up
+from feedline._storage.files import File, is_url, look_up
 
 _LOOKED_UP_AT_ONCE = 10_000
 
@@ -56,8 +56,11 @@ class FileList:
 
     def file(self, number: int) -> File:
         """As it was listed."""
-        (file,) = look_up([self.path(number)], self._access)
-        if file.size != self.sizes[number] or self._entry(number)[1].decode() not in file.stamp:
+        path, size, stamp = self.path(number), int(self.sizes[number]), self._entry(number)[1].decode()
+        if stamp and is_url(path):  # each read checks it, so a request is saved
+            return File(path, size, stamp, None, self._access)
+        (file,) = look_up([path], self._access)
+        if file.size != size or stamp not in ("", file.stamp):
             raise file.changed()
         return file
 
