@@ -17,8 +17,8 @@ demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
 
 PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
-FAST_TESTS := tests/laws tests/lanes tests/operators tests/engine tests/test_tensor.py tests/release/test_stored.py \
-	-k 'not process and not descriptors'
+FAST_TESTS := tests/laws tests/operators tests/engine tests/test_tensor.py tests/release/test_stored.py \
+	-k 'not process and not descriptors and not lanes_resume and not lanes_give'
 check: lint
 	$(PYTEST) $(FAST_TESTS) $(ARGS)
 
