@@ -65,9 +65,14 @@ def rank_in(group: Any) -> tuple[int, int]:
     return group.rank(), group.size()
 
 
-def _told_rank() -> tuple[int, int] | None:
+def started_torch_distributed() -> Any:
+    """The module, if it has a process group, or else None. It does not import torch."""
     torch = sys.modules.get("torch.distributed")
-    if torch is not None and torch.is_available() and torch.is_initialized():
+    return torch if torch is not None and torch.is_available() and torch.is_initialized() else None
+
+
+def _told_rank() -> tuple[int, int] | None:
+    if torch := started_torch_distributed():
         return torch.get_rank(), torch.get_world_size()
     jax = sys.modules.get("jax")
     if jax is not None and jax.distributed.is_initialized():

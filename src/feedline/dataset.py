@@ -86,7 +86,9 @@ class Dataset:
     def _joined(self) -> Pipeline:
         """As it is iterated, with no lanes left apart."""
         pipeline = self._pipeline
-        return pipeline.replacing(joined(self._node, pipeline.prefetched)) if self._node.traits.lanes else pipeline
+        if not self._node.traits.lanes:
+            return pipeline
+        return pipeline.replacing(joined(self._node, prefetched=pipeline.last_prefetch[0]))
 
     @functools.cached_property
     def _program(self) -> Program:

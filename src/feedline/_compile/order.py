@@ -63,9 +63,9 @@ def without_final_takes(root: Node) -> tuple[Node, list[Node]]:
 
 def order_of(root: Node) -> list[dict[str, Any]]:
     """From the source down."""
-    unlisted: list[Node] = [node for node in elastic_part(root) or lanes_part(root) if node.role not in IN_PLACE]
-    final = without_final_takes(root)[1]
-    unlisted += final if lanes_part(root) else []  # its count must change with the ranks and the batch size
+    of_lanes, final = lanes_part(root), without_final_takes(root)[1]
+    unlisted: list[Node] = [node for node in elastic_part(root) or of_lanes if node.role not in IN_PLACE]
+    unlisted += final if of_lanes else []  # its count must change with the ranks and the batch size
 
     def entries(node: Node) -> list[dict[str, Any]]:
         above = list(map(entries, node.inputs))

@@ -52,9 +52,10 @@ class Pipeline(NamedTuple):
         return Pipeline(self.root, (*self.settings, (self.root, value)))
 
     @property
-    def prefetched(self) -> Node | None:
-        """What the last `prefetch` was called on."""
-        return next((node for node, one in reversed(self.settings) if isinstance(one, Prefetch)), None)
+    def last_prefetch(self) -> tuple[Node, Prefetch | None]:
+        """With what it was called on; the root, if there is none."""
+        found = ((node, one) for node, one in reversed(self.settings) if isinstance(one, Prefetch))
+        return next(found, (self.root, None))
 
     def replacing(self, nodes: Mapping[Node, Node]) -> Pipeline:
         return Pipeline(nodes[self.root], tuple((nodes.get(node, node), one) for node, one in self.settings))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from feedline._compile.order import resumable, without_final_takes
-from feedline._compile.pipeline import Pipeline, Prefetch
+from feedline._compile.pipeline import Pipeline
 from feedline._host import find_rank
 from feedline._ops.node import Binding, Node, Role, Unary
 from feedline._ops.stage import Stage
@@ -19,9 +19,7 @@ class Program:
         self.root = root = pipeline.root
         self.target = pipeline.destination.target if pipeline.destination else None
         self.on_device = [stage for _, stage in pipeline.settings if isinstance(stage, Stage)]
-        self.prefetch: Prefetch | None
-        prefetches = [(node, one) for node, one in pipeline.settings if isinstance(one, Prefetch)]
-        prefetched, self.prefetch = (prefetches[-1][0], prefetches[-1][1]) if prefetches else (root, None)
+        prefetched, self.prefetch = pipeline.last_prefetch
         counts = [take.parameters()["count"] for take in without_final_takes(root)[1]]
         self.limit: int | None = min((count for count in counts if count >= 0), default=None)
         self.untaken: Node = root  # the same node for a dataset and its takes

@@ -153,7 +153,7 @@ def check_divides(ranks: int, lanes: int) -> None:
         )
 
 
-def joined(root: Node, prefetched: Node | None) -> dict[Node, Node]:
+def joined(root: Node, prefetched: Node) -> dict[Node, Node]:
     """What takes the place of each of a pipeline's last nodes, when its lanes are joined without a `shard`.
 
     They are joined before a final batch, or else at the end; but functions after `prefetch` stay with the consumer.

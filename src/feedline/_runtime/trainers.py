@@ -1,9 +1,9 @@
 """What a trainer does to a dataset that is handed straight to it, and does not tell that dataset."""
 
 import inspect
-import sys
 from typing import Any
 
+from feedline._host import started_torch_distributed
 from feedline._ops.node import Node
 
 _LIGHTNING = ("lightning.pytorch.utilities.combined_loader", "pytorch_lightning.utilities.combined_loader")
@@ -23,10 +23,7 @@ def caller_has_read_ahead(root: Node) -> bool:
 
 def as_caller_stores_it(state: dict[str, Any]) -> dict[str, Any]:
     """Lightning asks all ranks at once, keeps the first's state and loads that on all. So it must have every lane."""
-    torch = sys.modules.get("torch.distributed")
-    if state["tier"] != "lanes" or not (torch and torch.is_available() and torch.is_initialized()):
-        return state
-    if not _caller_is_lightning():
+    if state["tier"] != "lanes" or not (torch := started_torch_distributed()) or not _caller_is_lightning():
         return state
     states: list[Any] = [None] * torch.get_world_size()
     torch.all_gather_object(states, state)

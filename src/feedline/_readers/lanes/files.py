@@ -35,6 +35,7 @@ class FileList:
         self._borders = np.cumsum(lengths)
         names = np.fromiter(map(zlib.crc32, map(_name, paths)), np.uint64, len(paths))
         self._hashes = fold_each(0, fold_each(1, names) + self.sizes.astype(np.uint64))
+        self._sums = int(self._hashes.sum()), int((self._hashes * np.arange(len(paths), dtype=np.uint64)).sum())
 
     def _sizes_and_stamps(self, paths: Sequence[bytes], described: Mapping[bytes, Any]) -> list[tuple[int, str]]:
         """A listing's times are more exact than a file's own, so of its details only the ETag can be compared later."""
@@ -67,9 +68,6 @@ class FileList:
     def name(self, number: int) -> str:
         return os.fsdecode(_name(self._entry(number)[0]))
 
-    def _sums(self) -> tuple[int, int]:
-        return int(self._hashes.sum()), int((self._hashes * np.arange(len(self), dtype=np.uint64)).sum())
-
     def summary(self) -> dict[str, Any]:
         """The second sum weighs each file by its number, so that the two can locate a difference."""
         ends = {"first": self.name(0), "last": self.name(len(self) - 1)}
@@ -77,7 +75,7 @@ class FileList:
             "files": len(self),
             "bytes": int(self.sizes.sum()),
             **ends,
-            "sums": "{:016x} {:016x}".format(*self._sums()),
+            "sums": "{:016x} {:016x}".format(*self._sums),
         }
 
     def difference_from(self, saved: Mapping[str, Any]) -> str | None:
@@ -92,7 +90,7 @@ class FileList:
         return f"the checkpoint is of other files: {culprit}; {both}"
 
     def _culprit(self, count: int, plain: int, weighted: int) -> str:
-        hashes, (our_plain, our_weighted), added = self._hashes, self._sums(), len(self) - count
+        hashes, (our_plain, our_weighted), added = self._hashes, self._sums, len(self) - count
         gap, weighted_gap = np.uint64((plain - our_plain) & MASK), np.uint64((weighted - our_weighted) & MASK)
         places, after = (
             np.arange(len(self) + 1, dtype=np.uint64),

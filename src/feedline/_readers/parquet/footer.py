@@ -23,7 +23,6 @@ _NULLS, _LARGE_SIGNED, _LARGE_UNSIGNED, _LARGE_DECIMAL = 1, 2, 4, 8  # as in nat
 class Footer(NamedTuple):
     schema: Any
     rows: list[int]  # of each row group
-    sizes: list[int]
     # Paths of columns:
     with_nulls: set[str]
     with_large: set[str]  # integers that float64 may round
@@ -93,12 +92,11 @@ def read_footer(file: File, int96_unit: str = "ns") -> Footer:
 
 def footer_of(parquet: Any) -> Footer:
     """Without what the statistics say."""
-    row_groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
-    rows, sizes = [group.num_rows for group in row_groups], [group.total_byte_size for group in row_groups]
+    rows = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
     # Some old writers leave the total at 0.
     if min(rows, default=0) < 0 or parquet.metadata.num_rows not in (0, sum(rows)) or sum(rows) > MAX_ROWS:
         raise pa.ArrowInvalid("its counts of rows are damaged")
     if len(set(parquet.schema_arrow.names)) < len(parquet.schema_arrow):
         raise pa.ArrowInvalid("two of its columns have one name")
     int96 = [column.path for column in parquet.schema if column.physical_type == "INT96"]
-    return Footer(parquet.schema_arrow, rows, sizes, set(), set(), int96)
+    return Footer(parquet.schema_arrow, rows, set(), set(), int96)
