@@ -32,12 +32,14 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/image/opencv.cpp
   native/image/orientation.cpp
   native/image/render.cpp
-  native/image/seek_index.cpp
+  native/image/jpeg/seek_index.cpp
   native/records/crc32c.cpp
   native/records/csv.cpp
+  native/records/csv_kinds.cpp
   native/records/formats.cpp
   native/records/json.cpp
   native/records/json_array.cpp
+  native/records/json_survey.cpp
   native/records/packed_rows.cpp
   native/records/parquet.cpp
   native/records/spans.cpp
@@ -56,26 +58,51 @@ if(JPEG_FOUND)
   set(CMAKE_REQUIRED_LIBRARIES ${JPEG_LIBRARIES})
   check_cxx_symbol_exists(jpeg_crop_scanline "cstdio;jpeglib.h" JPEG_IS_TURBO)
 endif()
-if(JPEG_IS_TURBO)
-  target_sources(_native PRIVATE native/image/huffman.cpp native/image/jpeg.cpp native/image/scan.cpp)
-  target_compile_definitions(_native PRIVATE FEEDLINE_HAS_JPEG)
-  target_link_libraries(_native PRIVATE JPEG::JPEG)
-else()
-  # pip hides build output, so the warning that users see comes with the first JPEG.
-  message(STATUS "libjpeg-turbo was not found: Pillow will decode JPEG files")
-endif()
+find_path(DEFLATE_HEADERS libdeflate.h)
+find_library(DEFLATE_LIBRARY deflate)
+find_path(WEBP_HEADERS webp/demux.h)
+find_library(WEBP_LIBRARY webp)
+find_library(WEBP_DEMUX webpdemux)
 
-# A wheel that is passed on must hold the licences of the libraries in it.
-option(FEEDLINE_FOR_RELEASE "Require libjpeg-turbo, and install the licences of what the wheel bundles")
-if(FEEDLINE_FOR_RELEASE)
-  if(NOT JPEG_IS_TURBO)
-    message(FATAL_ERROR "A wheel needs libjpeg-turbo: install its headers")
+option(FEEDLINE_FOR_RELEASE "Require the libraries for pictures, and install the licences of what the wheel bundles")
+
+# Pillow decodes a format whose library is missing. pip hides build output, so users are warned at the first such file.
+function(add_decoder format library)
+  cmake_parse_arguments(PARSE_ARGV 2 THE "" "" "IF;HEADERS;LINK;SOURCES;LICENCES")
+  if(NOT (${THE_IF}))
+    if(FEEDLINE_FOR_RELEASE)
+      message(FATAL_ERROR "A wheel needs ${library}: install its headers")
+    endif()
+    message(STATUS "${library} was not found: Pillow will decode ${format} files")
+    return()
   endif()
-  find_file(JPEG_LICENCE REQUIRED NO_DEFAULT_PATH PATHS /usr/share
-    NAMES doc/libjpeg62-turbo/copyright doc/libjpeg-turbo8/copyright licenses/libjpeg-turbo/LICENSE.md)
+  list(TRANSFORM THE_SOURCES PREPEND native/image/)
+  target_sources(_native PRIVATE ${THE_SOURCES})
+  target_compile_definitions(_native PRIVATE FEEDLINE_HAS_${format})
+  target_include_directories(_native SYSTEM PRIVATE ${THE_HEADERS})
+  target_link_libraries(_native PRIVATE ${THE_LINK})
+  # A wheel that is passed on must hold the licences of the libraries in it.
+  if(FEEDLINE_FOR_RELEASE)
+    find_file(${format}_LICENCE REQUIRED NO_DEFAULT_PATH PATHS /usr/share NAMES ${THE_LICENCES})
+    install(FILES ${${format}_LICENCE} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/${library})
+  endif()
+endfunction()
+
+add_decoder(JPEG libjpeg-turbo IF JPEG_IS_TURBO HEADERS ${JPEG_INCLUDE_DIRS} LINK JPEG::JPEG
+  SOURCES jpeg/baseline.cpp jpeg/kernels_avx2.cpp jpeg/kernels_portable.cpp jpeg/planes.cpp jpeg/progressive.cpp
+    jpeg/runs.cpp jpeg/scan_bits.cpp jpeg/source.cpp jpeg/walker.cpp
+  LICENCES doc/libjpeg62-turbo/copyright doc/libjpeg-turbo8/copyright licenses/libjpeg-turbo/LICENSE.md)
+add_decoder(PNG libdeflate IF DEFLATE_HEADERS AND DEFLATE_LIBRARY HEADERS ${DEFLATE_HEADERS} LINK ${DEFLATE_LIBRARY}
+  SOURCES png/chunks.cpp png/source.cpp
+  LICENCES doc/libdeflate0/copyright licenses/libdeflate/COPYING)
+add_decoder(WEBP libwebp IF WEBP_HEADERS AND WEBP_LIBRARY AND WEBP_DEMUX HEADERS ${WEBP_HEADERS}
+  LINK ${WEBP_DEMUX} ${WEBP_LIBRARY}
+  SOURCES webp.cpp
+  LICENCES doc/libwebp-dev/copyright licenses/libwebp/COPYING)
+
+if(FEEDLINE_FOR_RELEASE)
   file(GLOB NANOBIND_LICENCE "${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE")
   list(GET NANOBIND_LICENCE 0 NANOBIND_LICENCE)
-  install(FILES ${JPEG_LICENCE} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/libjpeg-turbo)
   install(FILES ${NANOBIND_LICENCE} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/nanobind)
 endif()
 

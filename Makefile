@@ -11,7 +11,7 @@ CXX_SOURCES := $(shell find native -name '*.cpp' -o -name '*.h')
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo check test test-gpu test-thorough test-tensorflow test-sanitized test-installs soak lint format wheel
-.PHONY: fuzz fuzz-ctf fuzz-jpeg fuzz-records bench bench-cntk peers
+.PHONY: fuzz fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records bench bench-cntk peers headers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
@@ -54,7 +54,7 @@ test-installs:
 soak: $(VENV)/.test
 	$(BIN)/python tests/hard_use/soak.py $(ARGS)
 
-# The wheel is built from the sdist, and auditwheel copies libjpeg-turbo into it.
+# The wheel is built from the sdist, and auditwheel copies libjpeg-turbo, libdeflate and libwebp into it.
 wheel:
 	rm -rf build/wheel
 	$(PYTHON) -m venv build/wheel/tools
@@ -85,7 +85,7 @@ format: $(VENV)/.test
 FUZZ_SECONDS ?= 60
 FUZZ_CXX := clang++ -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Inative
 FUZZ_RUN := -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/
-fuzz: fuzz-ctf fuzz-jpeg fuzz-records
+fuzz: fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records
 
 fuzz-ctf:
 	mkdir -p build/fuzz/ctf
@@ -94,16 +94,17 @@ fuzz-ctf:
 
 fuzz-records:
 	mkdir -p build/fuzz/records
-	$(FUZZ_CXX) native/fuzz/records.cpp $(addprefix native/records/,crc32c.cpp csv.cpp json.cpp json_array.cpp) \
-		native/records/parquet.cpp native/records/tar.cpp native/records/tfrecord.cpp -o build/fuzz/fuzz_records
+	$(FUZZ_CXX) native/fuzz/records.cpp $(addprefix native/records/,crc32c.cpp csv.cpp csv_kinds.cpp json.cpp) \
+		$(addprefix native/records/,json_array.cpp json_survey.cpp parquet.cpp tar.cpp tfrecord.cpp) -o build/fuzz/fuzz_records
 	build/fuzz/fuzz_records $(FUZZ_RUN) -max_len=256 -dict=native/fuzz/json.dict build/fuzz/records
 
-fuzz-jpeg: $(VENV)/.demo
-	mkdir -p build/fuzz/jpeg
-	$(BIN)/python native/fuzz/jpeg_seeds.py build/fuzz/jpeg
-	$(FUZZ_CXX) -DFEEDLINE_HAS_JPEG native/fuzz/jpeg.cpp $(filter-out %/bindings.cpp,$(wildcard native/image/*.cpp)) \
-		-ljpeg -o build/fuzz/fuzz_jpeg
-	build/fuzz/fuzz_jpeg $(FUZZ_RUN) -max_len=8192 build/fuzz/jpeg
+IMAGE_SOURCES := $(filter-out %/bindings.cpp,$(wildcard native/image/*.cpp native/image/*/*.cpp))
+fuzz-jpeg fuzz-png fuzz-webp: fuzz-%: $(VENV)/.demo
+	mkdir -p build/fuzz/$*
+	$(BIN)/python native/fuzz/picture_seeds.py $* build/fuzz/$*
+	$(FUZZ_CXX) $(addprefix -DFEEDLINE_HAS_,JPEG PNG WEBP) native/fuzz/$*.cpp $(IMAGE_SOURCES) \
+		-ljpeg -ldeflate -lwebpdemux -lwebp -o build/fuzz/fuzz_$*
+	PILLOW_ORACLE="$(BIN)/python native/fuzz/pillow_oracle.py" build/fuzz/fuzz_$* $(FUZZ_RUN) -max_len=8192 build/fuzz/$*
 
 # The benchmarks have an environment of their own, because torchvision needs another torch than the tests.
 bench:
@@ -116,6 +117,15 @@ bench-cntk: $(VENV)/.demo
 peers:
 	@$(MAKE) --no-print-directory VENV=$(BENCH_VENV) $(BENCH_VENV)/.demo
 	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/peers.txt
+
+# A build without them leaves pictures to Pillow, and the tests of the native decoders are skipped.
+HEADERS := libjpeg-dev libdeflate-dev libwebp-dev
+headers:
+	@if ! command -v dpkg >/dev/null || dpkg -s $(HEADERS) >/dev/null 2>&1; then :; \
+	elif [ "$$(id -u)" = 0 ]; then apt-get update -qq && apt-get install -qq --yes $(HEADERS); \
+	else echo "For the native decoders: sudo apt-get install $(HEADERS)"; fi
+
+$(VENV)/.test: | headers
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -7,6 +7,8 @@ import pytest
 from chains import CHAINS, STEP_NAMES, THOROUGH, Chain, write_inputs
 from support import children, eventually, our_threads
 
+from feedline import _native
+
 # No library may look for credentials, statistics or models beyond this machine.
 os.environ |= {
     "AWS_ACCESS_KEY_ID": "dummy",
@@ -81,3 +83,11 @@ def pytest_collection_modifyitems(items):
     # Workers then get a test's functions as they get a notebook's, and need not import pytest and torch to find them.
     for module in {item.module for item in items}:
         cloudpickle.register_pickle_by_value(module)
+
+
+@pytest.fixture(
+    params=[one.name.lower() for one in _native.InstructionSet if one.value <= _native.BEST_INSTRUCTION_SET.value]
+)
+def instruction_set(request, monkeypatch):
+    """Runs a test with each that this CPU has."""
+    monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", request.param)

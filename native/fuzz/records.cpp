@@ -6,7 +6,9 @@
 
 #include "records/crc32c.h"
 #include "records/csv.h"
+#include "records/csv_kinds.h"
 #include "records/json.h"
+#include "records/json_survey.h"
 #include "records/parquet.h"
 #include "records/tar.h"
 #include "records/tfrecord.h"
@@ -30,6 +32,8 @@ void read_all(const std::string& text) {
 }
 
 void read_json(std::string_view line) {
+  json::Survey survey;
+  if (survey.add(line) && !survey.add(line)) std::abort();
   for (int kind = json::kText; kind <= json::kFloats; ++kind) {
     std::vector<json::Column> columns = {{"a", static_cast<json::Kind>(kind)}, {"b", json::kText}};
     if (json::add_object(line, columns, true) && columns[0].lengths.size() != 1) std::abort();
@@ -66,6 +70,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const char kind : {'x', 'L', '0'}) read_tar(text, kind);
   if (json::find_items(text).used > size) std::abort();
   parquet::statistics(text);
+  csv::KindCounts kinds{};
+  csv::count_kind(text, size % 2, kinds);
+  if (kinds[csv::kCells] != 1) std::abort();
   std::vector<uint8_t> joined;
   while (const auto row = csv::first_row(text, ',', size % 3, false)) {
     csv::append_row(text, *row, ',', size % 3, 1, 1 + size % 4, joined);

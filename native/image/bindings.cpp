@@ -2,9 +2,8 @@
 #include "image/bindings.h"
 
 #ifdef FEEDLINE_HAS_JPEG
-#include "image/jpeg.h"
+#include "image/jpeg/source.h"
 #endif
-
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -15,7 +14,9 @@
 #include "image/cntk_color.h"
 #include "image/erase.h"
 #include "image/job.h"
+#include "image/png/source.h"
 #include "image/step_bindings.h"
+#include "image/webp.h"
 
 namespace feedline {
 namespace {
@@ -106,11 +107,11 @@ std::vector<Step> steps_of(const std::vector<nb::object>& given) {
 }
 
 void construct(BoundJob* memory, const std::vector<nb::object>& steps, int decoded_channels, bool exif, bool exact,
-               bool floats, bool masks, int64_t max_pixels, int64_t max_file_bytes, bool avx2) {
-  require(!avx2 || avx2_kernels(), "this CPU lacks AVX2");
-  const Kernels* kernels = avx2 ? avx2_kernels() : &kPortableKernels;
-  Program program{steps_of(steps), {},    decoded_channels, exif,           exact,
-                  floats,          masks, max_pixels,       max_file_bytes, kernels};
+               bool floats, bool masks, int64_t max_pixels, int64_t max_file_bytes, InstructionSet set,
+               JpegDecoders jpeg_decoders) {
+  require(set <= best_instruction_set(), "this CPU lacks the instruction set");
+  Program program{steps_of(steps), {},         decoded_channels, exif, exact,        floats,
+                  masks,           max_pixels, max_file_bytes,   set,  jpeg_decoders};
   (new (memory) BoundJob)->program = std::move(program);
 }
 
@@ -131,14 +132,28 @@ StopTuple as_tuple(const std::optional<ImageWorker::Stop>& stop) {
 }  // namespace
 
 void bind_images(nb::module_& module) {
+  nb::dict libraries;
 #ifdef FEEDLINE_HAS_JPEG
-  module.attr("HAS_JPEG") = true;
   constexpr int kVersion = LIBJPEG_TURBO_VERSION_NUMBER;
-  module.attr("JPEG_VERSION") = nb::str("{}.{}.{}").format(kVersion / 1000000, kVersion / 1000 % 1000, kVersion % 1000);
-#else
-  module.attr("HAS_JPEG") = false;
+  libraries["jpeg"] =
+      nb::str("libjpeg-turbo {}.{}.{}").format(kVersion / 1000000, kVersion / 1000 % 1000, kVersion % 1000);
 #endif
-  module.attr("HAS_AVX2") = avx2_kernels() != nullptr;
+#ifdef FEEDLINE_HAS_PNG
+  libraries["png"] = PngSource::library();
+#endif
+#ifdef FEEDLINE_HAS_WEBP
+  libraries["webp"] = WebPSource::library();
+#endif
+  module.attr("IMAGE_LIBRARIES") = libraries;
+
+  nb::enum_<InstructionSet>(module, "InstructionSet")
+      .value("PORTABLE", InstructionSet::kPortable)
+      .value("AVX2", InstructionSet::kAvx2);
+  module.attr("BEST_INSTRUCTION_SET") = best_instruction_set();
+  nb::enum_<JpegDecoders>(module, "JpegDecoders")
+      .value("BOTH", JpegDecoders::kBoth)
+      .value("OURS", JpegDecoders::kOurs)
+      .value("LIBJPEG", JpegDecoders::kLibjpeg);
 
   bind_steps(module);
 
@@ -185,7 +200,7 @@ void bind_images(nb::module_& module) {
   using nb::literals::operator""_a;
   nb::class_<BoundJob>(module, "ImageJob")
       .def("__init__", construct, "steps"_a, "decoded_channels"_a, "exif"_a, "exact"_a, "floats"_a, "masks"_a,
-           "max_pixels"_a, "max_file_bytes"_a, "avx2"_a)
+           "max_pixels"_a, "max_file_bytes"_a, "instruction_set"_a, "jpeg_decoders"_a)
       .def("set_normalization", set_normalization)
       .def(
           "use_seek_index", [](BoundJob& job, SeekIndex& index) { job.seek_index = &index; }, nb::keep_alive<1, 2>())

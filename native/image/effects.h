@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "image/instruction_set.h"
 #include "image/step.h"
 
 namespace feedline {
@@ -31,7 +32,7 @@ struct Warp {
 };
 
 // Both take contiguous pixels, and write as many to `out`. `recolor` needs one channel or three.
-void recolor(const Recolor& how, const View& source, uint8_t* out);
+void recolor(const Recolor& how, const View& source, uint8_t* out, InstructionSet set);
 void warp(const Warp& how, const View& source, uint8_t* out);
 
 }  // namespace feedline

@@ -1,4 +1,4 @@
-// Reads JPEG files whole.
+// Reads picture files whole.
 #pragma once
 
 #include <string_view>
@@ -7,9 +7,12 @@
 
 namespace feedline {
 
-inline bool looks_like_jpeg(std::string_view bytes) { return bytes.substr(0, 3) == "\xFF\xD8\xFF"; }
+enum class Format { kOther, kJpeg, kPng, kWebP };
 
-// Gives nothing for any other file and for any failure: Python then opens the file, and reports what is wrong.
-std::string_view read_jpeg_file(const std::string& path, int64_t max_bytes, Buffer& buffer);
+// By a file's start. A format that this build cannot decode is kOther.
+Format format_of(std::string_view bytes);
+
+// Gives nothing for kOther and for any failure: Python then opens the file, and reports what is wrong.
+std::string_view read_picture_file(const std::string& path, int64_t max_bytes, Buffer& buffer);
 
 }  // namespace feedline

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace feedline {
 
@@ -24,7 +25,7 @@ void Filter::build_nearest(double length, int64_t scaled, const Axis& shown) {
   double place = (lowest > kMostSteps ? lowest + 0.5 : 0.5) * scale;
   for (int64_t i = 0; lowest <= kMostSteps && i < lowest; ++i) place += scale;
   const auto pixel = [&] { return static_cast<int64_t>(std::min(place, length - 1)); };
-  groups = 1;
+  groups = most_taps = 1;
   inputs.begin = pixel();
   weights.assign(padded_outputs * kGroup, 0);
   for (int64_t i = 0; i < outputs; ++i, place += scale) {
@@ -37,6 +38,7 @@ void Filter::build_nearest(double length, int64_t scaled, const Axis& shown) {
 }
 
 void Filter::build(double start, double length, int64_t scaled, const Axis& shown, Interpolation kind) {
+  rgb.clear();
   outputs = shown.filled.size();
   padded_outputs = (outputs + kGroup - 1) / kGroup * kGroup;
   first.assign(padded_outputs, 0);
@@ -61,7 +63,8 @@ void Filter::build(double start, double length, int64_t scaled, const Axis& show
     first[output] = static_cast<int32_t>(span.begin - inputs.begin);
     taps[output] = static_cast<int32_t>(span.size());
   }
-  groups = (*std::max_element(taps.begin(), taps.end()) + kGroup - 1) / kGroup;
+  most_taps = *std::max_element(taps.begin(), taps.end());
+  groups = (most_taps + kGroup - 1) / kGroup;
   weights.assign(groups * padded_outputs * kGroup, 0);
   sums_.resize(groups * kGroup);
 
@@ -83,6 +86,31 @@ void Filter::build(double start, double length, int64_t scaled, const Axis& show
       const int due = static_cast<int>(sums_[tap] * unit + 0.5 + kAboveZero) - kAboveZero;
       weights[at(output, tap)] = static_cast<int16_t>(due - given);
       given = due;
+    }
+  }
+}
+
+// A stretch has bytes of two neighbouring pixels, and the first stretch starts with red, the next with green, and so
+// on.
+void Filter::build_rgb() {
+  constexpr int kMostApart = 3;  // a shuffle reaches 16 bytes, of which a pair of taps takes 6
+  constexpr int kBytes = 4 * Stretches::kCount;
+  if (groups > 1) return;
+  rgb.resize((3 * outputs + 4 * kBytes - 1) / (4 * kBytes) * 4);
+  for (int64_t stretch = 0; 4 * stretch < 3 * outputs; ++stretch) {
+    const int64_t left = 4 * stretch / 3, pixels[] = {left, std::min(left + 1, outputs - 1)};
+    const int32_t start = std::min(first[pixels[0]], first[pixels[1]]);
+    if (std::abs(first[pixels[0]] - first[pixels[1]]) > kMostApart) return rgb.clear();
+    Stretches& both = rgb[stretch / Stretches::kCount];
+    const int half = stretch % Stretches::kCount;
+    both.starts[half] = 3 * start;
+    for (int byte = 0, channel = stretch % 3; byte < 4; ++byte, ++channel) {
+      const int64_t pixel = pixels[channel >= 3];
+      const int8_t place = 3 * (first[pixel] - start) + channel - 3 * (channel >= 3);
+      const int8_t places[] = {place, -1, static_cast<int8_t>(place + 3), -1};
+      std::memcpy(both.places[half][byte], places, sizeof places);
+      for (int pair = 0; pair < 2; ++pair)
+        std::memcpy(both.weights[pair][half][byte], &weights[kGroup * pixel + 2 * pair], 4);
     }
   }
 }

@@ -3,8 +3,10 @@
 #include "image/erase.h"
 #include "image/file.h"
 #ifdef FEEDLINE_HAS_JPEG
-#include "image/jpeg.h"
+#include "image/jpeg/source.h"
 #endif
+#include "image/png/source.h"
+#include "image/webp.h"
 
 namespace feedline {
 
@@ -28,7 +30,7 @@ std::optional<ImageWorker::Stop> ImageWorker::work_on(size_t row, const Input& i
     } else if (!job_.program.decoded_channels) {
       return Stop{row, {Problem::kNotNative, {}}};
     } else if (const auto* path = std::get_if<FilePath>(&input)) {
-      decode(row, read_jpeg_file(std::string(path->prefix).append(path->rest), job_.program.max_file_bytes, file_));
+      decode(row, read_picture_file(std::string(path->prefix).append(path->rest), job_.program.max_file_bytes, file_));
     } else {
       decode(row, std::get<std::string_view>(input));
     }
@@ -39,15 +41,30 @@ std::optional<ImageWorker::Stop> ImageWorker::work_on(size_t row, const Input& i
 }
 
 void ImageWorker::decode([[maybe_unused]] size_t row, [[maybe_unused]] std::string_view bytes) {
-#ifdef FEEDLINE_HAS_JPEG
-  if (looks_like_jpeg(bytes)) {
-    const Program& program = job_.program;
-    if (!jpeg_) jpeg_.reset(new JpegScratch);
-    JpegSource source(program.decoded_channels, program.exact, *jpeg_, job_.seek_index);
+  [[maybe_unused]] const Program& program = job_.program;
+  [[maybe_unused]] const Format format = format_of(bytes);
+  [[maybe_unused]] const auto transform_from = [&](auto&& source) {
     source.open(bytes, program.max_pixels);
     check_pixels(source.size(), Problem::kDamaged, "its header claims ");
-    return transform(row, source, source.size(), program.decoded_channels, program.exif ? source.orientation() : 1);
+    transform(row, source, source.size(), program.decoded_channels, program.exif ? source.orientation() : 1);
+  };
+#ifdef FEEDLINE_HAS_JPEG
+  if (format == Format::kJpeg) {
+    if (!jpeg_ && program.jpeg_decoders != JpegDecoders::kLibjpeg)
+      jpeg_.reset(new JpegScratch(program.instruction_set));
+    JpegSource source(program.decoded_channels, program.exact, pixels_, jpeg_.get(), job_.seek_index);
+    transform_from(source);
+    if (program.jpeg_decoders != JpegDecoders::kOurs || !source.has_used_libjpeg()) return;
+    throw Problem{Problem::kUnfit, "it was left to libjpeg"};
   }
+#endif
+#ifdef FEEDLINE_HAS_PNG
+  if (format == Format::kPng) {
+    return transform_from(PngSource(program.decoded_channels, program.instruction_set, unpacked_, pixels_));
+  }
+#endif
+#ifdef FEEDLINE_HAS_WEBP
+  if (format == Format::kWebP) return transform_from(WebPSource(program.decoded_channels, pixels_));
 #endif
   throw Problem{Problem::kNotNative, {}};
 }
@@ -102,7 +119,7 @@ View ImageWorker::carry_out(const Operation& operation, const View& input, Pixel
   if (MemorySource earlier(input); pass) {
     renderer_.render(*pass, input.data ? earlier : source, {out, channels, nullptr});
   } else if (colours) {
-    recolor(*colours, input, out);
+    recolor(*colours, input, out, job_.program.instruction_set);
   } else {
     warp(std::get<Warp>(operation), input, out);
   }

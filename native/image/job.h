@@ -5,12 +5,15 @@
 #include <string_view>
 #include <variant>
 
+#include "image/jpeg/seek_index.h"
 #include "image/render.h"
-#include "image/seek_index.h"
 
 namespace feedline {
 
 struct JpegScratch;
+
+// One alone is for tests, which must know who has decoded a file.
+enum class JpegDecoders { kBoth, kOurs, kLibjpeg };
 
 struct FilePath {
   std::string_view prefix, rest;
@@ -23,7 +26,8 @@ struct Program {
   int decoded_channels = 0;  // 0 leaves all decoding to Python
   bool exif = true, exact = false, floats = false, masks = false;
   int64_t max_pixels = 0, max_file_bytes = 0;
-  const Kernels* kernels = &kPortableKernels;
+  InstructionSet instruction_set = InstructionSet::kPortable;
+  JpegDecoders jpeg_decoders = JpegDecoders::kBoth;
 
   size_t item_bytes() const { return normalization ? normalization->item_bytes : 1; }
 };
@@ -55,7 +59,7 @@ class ImageWorker {
     Problem problem;
   };
 
-  explicit ImageWorker(Job& job) : job_(job), renderer_(*job.program.kernels, job.program.floats) {}
+  explicit ImageWorker(Job& job) : job_(job), renderer_(kernels_for(job.program.instruction_set), job.program.floats) {}
 
   // Takes pictures until none is left or one has a problem.
   std::optional<Stop> work();
@@ -70,7 +74,7 @@ class ImageWorker {
 
   Job& job_;
   Renderer renderer_;
-  Buffer file_, between_[2];
+  Buffer file_, unpacked_, pixels_, between_[2];
   std::shared_ptr<JpegScratch> jpeg_;
 };
 

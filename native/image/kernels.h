@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/filter.h"
+#include "image/instruction_set.h"
 
 namespace feedline {
 
@@ -28,8 +29,6 @@ struct Kernels {
 };
 
 extern const Kernels kPortableKernels;
-
-// Null where the CPU lacks AVX2.
-const Kernels* avx2_kernels();
+const Kernels& kernels_for(InstructionSet set);
 
 }  // namespace feedline

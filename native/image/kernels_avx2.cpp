@@ -1,4 +1,3 @@
-// Only the functions marked AVX2 use its instructions, so the library still loads on any x86-64.
 #include "image/kernels.h"
 
 #ifdef __x86_64__
@@ -6,8 +5,6 @@
 
 #include <algorithm>
 #include <cstring>
-
-#define AVX2 __attribute__((target("avx2")))
 
 namespace feedline {
 namespace {
@@ -91,6 +88,26 @@ AVX2 void resample_across_rgb(const uint8_t* row, const Filter& filter, uint8_t*
   }
 }
 
+// Thirty-two bytes at a time, with no lane left idle. The second pair of taps is two pixels further on.
+template <int kPairs>
+AVX2 void resample_across_stretches(const uint8_t* row, const Filter& filter, uint8_t* out) {
+  const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+  for (auto next = filter.rgb.begin(), end = filter.rgb.end(); next != end; out += 32) {
+    __m256i sums[4];
+    for (__m256i& sum : sums) {
+      const Filter::Stretches& both = *next++;
+      const uint8_t *low = row + both.starts[0], *high = row + both.starts[1];
+      sum = _mm256_set1_epi32(Filter::kHalf);
+      for (int pair = 0; pair < kPairs; ++pair) {
+        const __m256i taps = _mm256_shuffle_epi8(load_lanes(low + 6 * pair, high + 6 * pair), load256(both.places));
+        sum = add_products(sum, taps, load256(both.weights[pair]));
+      }
+    }
+    const __m256i bytes = _mm256_packus_epi16(to_words(sums[0], sums[1]), to_words(sums[2], sums[3]));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_permutevar8x32_epi32(bytes, in_order));
+  }
+}
+
 AVX2 void resample_across_gray(const uint8_t* row, const Filter& filter, uint8_t* out) {
   for (int64_t output = 0; output < filter.padded_outputs; output += 4, out += 4) {
     const int32_t* at = &filter.first[output];
@@ -109,6 +126,8 @@ AVX2 void resample_across_gray(const uint8_t* row, const Filter& filter, uint8_t
 }
 
 void resample_across(const uint8_t* row, int channels, const Filter& filter, uint8_t* out) {
+  if (!filter.rgb.empty())
+    return (filter.most_taps <= 2 ? resample_across_stretches<1> : resample_across_stretches<2>)(row, filter, out);
   if (channels == 3) return (filter.groups == 1 ? resample_across_rgb<1> : resample_across_rgb<0>)(row, filter, out);
   if (channels == 1) return resample_across_gray(row, filter, out);
   kPortableKernels.resample_across(row, channels, filter, out);
@@ -149,12 +168,14 @@ const Kernels kAvx2Kernels{resample_down, resample_across, mirror, normalize, []
 
 }  // namespace
 
-const Kernels* avx2_kernels() { return __builtin_cpu_supports("avx2") ? &kAvx2Kernels : nullptr; }
+const Kernels& kernels_for(InstructionSet set) {
+  return set == InstructionSet::kAvx2 ? kAvx2Kernels : kPortableKernels;
+}
 
 }  // namespace feedline
 
 #else
 
-const feedline::Kernels* feedline::avx2_kernels() { return nullptr; }
+const feedline::Kernels& feedline::kernels_for(InstructionSet) { return kPortableKernels; }
 
 #endif

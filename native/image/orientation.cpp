@@ -11,13 +11,11 @@ bool starts_with(std::string_view text, std::string_view start) { return text.su
 
 int valid_or_upright(uint64_t value) { return value >= 1 && value <= 8 ? static_cast<int>(value) : 1; }
 
-}  // namespace
+constexpr auto kExifSignature = "Exif\0\0"sv;
 
 std::optional<int> exif_orientation(std::string_view segment) {
-  constexpr auto kSignature = "Exif\0\0"sv;
   constexpr uint64_t kOrientationTag = 0x0112, kShort = 3, kLong = 4, kEntryBytes = 12;
-  if (!starts_with(segment, kSignature)) return {};
-  while (starts_with(segment, kSignature)) segment.remove_prefix(kSignature.size());
+  while (starts_with(segment, kExifSignature)) segment.remove_prefix(kExifSignature.size());
   const bool little_endian = starts_with(segment, "II");
   if (!little_endian && !starts_with(segment, "MM")) return {};
   const auto number = [&](uint64_t at, int bytes) {
@@ -40,7 +38,6 @@ std::optional<int> exif_orientation(std::string_view segment) {
 }
 
 std::optional<int> xmp_orientation(std::string_view segment) {
-  if (!starts_with(segment, "http://ns.adobe.com/xap/1.0/\0"sv)) return {};
   for (const std::string_view opening : {"tiff:Orientation=\""sv, "tiff:Orientation>"sv}) {
     const size_t at = segment.find(opening);
     if (at != segment.npos && at + opening.size() < segment.size()) {
@@ -49,5 +46,17 @@ std::optional<int> xmp_orientation(std::string_view segment) {
   }
   return {};
 }
+
+}  // namespace
+
+std::optional<int> orientation_in_exif_segment(std::string_view segment) {
+  return starts_with(segment, kExifSignature) ? exif_orientation(segment) : std::nullopt;
+}
+
+std::optional<int> orientation_in_xmp_segment(std::string_view segment) {
+  return starts_with(segment, "http://ns.adobe.com/xap/1.0/\0"sv) ? xmp_orientation(segment) : std::nullopt;
+}
+
+int Metadata::orientation() const { return exif_orientation(exif).value_or(xmp_orientation(xmp).value_or(1)); }
 
 }  // namespace feedline

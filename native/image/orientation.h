@@ -1,4 +1,4 @@
-// Finds a picture's orientation, 1 to 8, in the body of a JPEG APP1 segment.
+// Finds a picture's orientation, 1 to 8, in its metadata.
 #pragma once
 
 #include <optional>
@@ -6,8 +6,14 @@
 
 namespace feedline {
 
-// Both give nothing where the segment has no such tag, and 1 where the tag holds nonsense.
-std::optional<int> exif_orientation(std::string_view segment);
-std::optional<int> xmp_orientation(std::string_view segment);
+// All give nothing where there is no such tag, and 1 where the tag holds nonsense.
+std::optional<int> orientation_in_exif_segment(std::string_view segment);  // the body of a JPEG's APP1
+std::optional<int> orientation_in_xmp_segment(std::string_view segment);
+
+// The chunks of a PNG or WebP file; either may be empty.
+struct Metadata {
+  std::string_view exif, xmp;
+  int orientation() const;
+};
 
 }  // namespace feedline

@@ -7,13 +7,6 @@
 #include <memory>
 #include <string>
 
-// Has a function compiled a second time for CPUs with the given extension, where the platform can choose at run time.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define ALSO_FOR(extension) [[gnu::target_clones(extension, "default")]]
-#else
-#define ALSO_FOR(extension)
-#endif
-
 namespace feedline {
 
 struct Size {
@@ -51,6 +44,16 @@ struct View {
     return {row(region.y.begin) + region.x.begin * channels, {region.x.size(), region.y.size()}, channels, stride};
   }
 };
+
+// Overwrites the start of each row of RGB pixels, which must be a decoder's own.
+inline View make_gray(View rgb) {
+  for (int64_t y = 0; y < rgb.size.height; ++y) {
+    uint8_t* row = const_cast<uint8_t*>(rgb.row(y));
+    for (int64_t x = 0; x < rgb.size.width; ++x) row[x] = gray_of(row + 3 * x);
+  }
+  rgb.channels = 1;
+  return rgb;
+}
 
 inline void prefetch(const uint8_t* bytes, int64_t count) {
   for (int64_t at = 0; at < count; at += 64) __builtin_prefetch(bytes + at);

@@ -41,7 +41,6 @@ Table equalized(const Histogram& counts, int64_t pixels) {
   });
 }
 
-ALSO_FOR("avx2")
 int mean_gray(const uint8_t* pixels, int64_t count, int channels) {
   int64_t sum = 0;
   if (channels == 3) {
@@ -52,7 +51,6 @@ int mean_gray(const uint8_t* pixels, int64_t count, int channels) {
   return static_cast<int>(static_cast<double>(sum) / count + 0.5);
 }
 
-ALSO_FOR("avx2")
 void saturate(const uint8_t* pixels, int64_t count, float factor, uint8_t* __restrict out) {
   for (int64_t i = 0; i < count; ++i) {
     const int gray = gray_of(pixels + 3 * i);
@@ -61,7 +59,6 @@ void saturate(const uint8_t* pixels, int64_t count, float factor, uint8_t* __res
 }
 
 // In floats, as torchvision does for tensors. Pillow's eight bits of hue would change pixels even for no turn.
-ALSO_FOR("avx2")
 void turn_hue(const uint8_t* pixels, int64_t count, float turns, uint8_t* __restrict out) {
   for (int64_t i = 0; i < count; ++i) {
     const int red = pixels[3 * i], green = pixels[3 * i + 1], blue = pixels[3 * i + 2];
@@ -77,7 +74,6 @@ void turn_hue(const uint8_t* pixels, int64_t count, float turns, uint8_t* __rest
   }
 }
 
-ALSO_FOR("avx2")
 void sharpen(const View& source, float factor, uint8_t* __restrict out) {
   const int64_t stride = source.stride, step = source.channels;
   std::memcpy(out, source.data, stride * source.size.height);
@@ -108,9 +104,7 @@ void by_histogram(const Recolor& how, const View& source, int64_t count, uint8_t
   }
 }
 
-}  // namespace
-
-void recolor(const Recolor& how, const View& source, uint8_t* out) {
+void apply(const Recolor& how, const View& source, uint8_t* out) {
   const int64_t count = source.size.width * source.size.height;
   const float factor = static_cast<float>(how.amount);
   const auto look_up = [&](auto function) {
@@ -141,6 +135,12 @@ void recolor(const Recolor& how, const View& source, uint8_t* out) {
     case Recolor::kGray:
       return to_gray(source, count, static_cast<int>(how.amount), out);
   }
+}
+
+}  // namespace
+
+void recolor(const Recolor& how, const View& source, uint8_t* out, InstructionSet set) {
+  compiled_for(set, [&] { apply(how, source, out); });
 }
 
 }  // namespace feedline

@@ -11,7 +11,7 @@ namespace {
 // Reduced-scale decoding stops while the picture is still this many times its final size, which keeps it near 40 dB
 // or better against resampling the whole.
 constexpr int kOversampling = 2;
-constexpr int kRowsAhead = 3;
+constexpr int kRowsAhead = 3, kRowsWorthATable = 16;
 
 // How many stored pixels of the first shrunken one lie outside the axis.
 int64_t lead(const Axis& axis, int shrink) {
@@ -123,6 +123,7 @@ void Renderer::resample(const Pass& pass, PixelSource& source, const Canvas& can
   down_.build(lead(before.y, shrink) * unit, before.y.size * unit, pass.scaled.height, after.y, pass.interpolation);
   const View view = read_upright(pass, source, {across_.inputs, down_.inputs}, shrink);
 
+  if (view.channels == 3 && down_.outputs >= kRowsWorthATable) across_.build_rgb();
   if (pass.interpolation == Interpolation::kBicubic) return resample_across_first(pass, view, canvas);
 
   // Down first: that direction vectorises best, and it leaves fewer rows for the other.

@@ -1,11 +1,25 @@
 #include "records/csv.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace feedline::csv {
 namespace {
 
 bool ends_cell(char c, char delimiter) { return c == delimiter || c == '\n' || c == '\r'; }
+
+// Eight bytes at a time: subtracting one from each byte borrows only at a zero, and may be wrong only above the first.
+size_t end_of_cell(std::string_view text, size_t at, char delimiter) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  for (uint64_t word; __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && at + sizeof word <= text.size(); at += sizeof word) {
+    std::memcpy(&word, &text[at], sizeof word);
+    const auto places_of = [&](uint8_t byte) { return ((word ^ kOnes * byte) - kOnes) & ~(word ^ kOnes * byte); };
+    const uint64_t found = (places_of(delimiter) | places_of('\n') | places_of('\r')) & kOnes * 0x80;
+    if (found) return at + __builtin_ctzll(found) / 8;
+  }
+  while (at < text.size() && !ends_cell(text[at], delimiter)) ++at;
+  return at;
+}
 
 // Where the quote opens, if the cell at `at` is spaces and then one quoted text that stays within its line.
 std::optional<size_t> quote_after_spaces(std::string_view text, size_t at, char delimiter) {
@@ -45,6 +59,10 @@ std::optional<Row> first_row(std::string_view text, char delimiter, int quotes, 
     if (quotes == kDoubted && inside.find('\t') != inside.npos && inside.find('\n') != inside.npos)
       problem = kSuspectQuotes;
     for (; at < text.size() && !ends_cell(text[at], delimiter); ++at) {
+      if (!empty && inside.empty()) {  // nothing more can be learnt from this cell
+        at = end_of_cell(text, at, delimiter);
+        break;
+      }
       empty &= text[at] == ' ' || text[at] == '\t';
       if (!inside.empty() && text[at] != ' ') problem = kTextAfterQuote;
     }
@@ -63,7 +81,7 @@ std::optional<Row> first_row(std::string_view text, char delimiter, int quotes, 
 
 bool append_row(std::string_view text, const Row& row, char delimiter, int quotes, int64_t named, int64_t width,
                 std::vector<uint8_t>& out) {
-  if (row.cells < named || row.filled > width) return false;
+  if (!row.fits(named, width)) return false;
   const auto append = [&](std::string_view part) { out.insert(out.end(), part.begin(), part.end()); };
   out.push_back('\n');  // before the row, so that the parser takes no row's start for a byte order mark
   if (row.cells == width && !row.spaced_quotes) return append(text.substr(0, row.size)), true;

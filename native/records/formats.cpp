@@ -7,7 +7,9 @@
 #include "records/bindings.h"
 #include "records/crc32c.h"
 #include "records/csv.h"
+#include "records/csv_kinds.h"
 #include "records/json.h"
+#include "records/json_survey.h"
 #include "records/parquet.h"
 #include "records/tar.h"
 #include "records/tfrecord.h"
@@ -76,6 +78,55 @@ nb::tuple csv_join(Bytes data, Indices starts, Indices ends, uint8_t delimiter, 
   return nb::make_tuple(as_array(std::move(text)), odd);
 }
 
+// For each column, how many cells of each kind the rows that `csv_join` keeps have.
+nb::list csv_kinds(Bytes data, Indices starts, Indices ends, uint8_t delimiter, int quotes, int64_t named,
+                   int64_t width) {
+  require(0 < named && named <= width, "there are no columns");
+  require_spans(data.size(), starts, ends);
+  std::vector<csv::KindCounts> columns(width);
+  {
+    ReleasedIfLarge released(4 * data.size());
+    std::vector<std::string_view> cells;
+    for (size_t i = 0; i < starts.size(); ++i, cells.clear()) {
+      const auto row = csv::first_row(text_in(data, starts(i), ends(i)), delimiter, quotes, true, &cells);
+      if (!row || !row->fits(named, width)) continue;
+      cells.resize(width);
+      for (int64_t at = 0; at < width; ++at) csv::count_kind(cells[at], quotes != csv::kPlainText, columns[at]);
+    }
+  }
+  nb::list found;
+  for (const auto& counts : columns) {
+    nb::dict named_counts;
+    for (int kind = 0; kind < csv::kKinds; ++kind) named_counts[csv::kKindNames[kind]] = counts[kind];
+    found.append(named_counts);
+  }
+  return found;
+}
+
+// For each field: how many of its values have each Python type, which types its lists' items have, and whether an
+// integer is long. None if a line is declined.
+nb::object json_survey(Bytes data, Indices starts, Indices ends) {
+  require_spans(data.size(), starts, ends);
+  json::Survey survey;
+  size_t row = 0;
+  {
+    ReleasedIfLarge released(4 * data.size());
+    while (row < starts.size() && survey.add(text_in(data, starts(row), ends(row)))) ++row;
+  }
+  if (row < starts.size()) return nb::none();
+  nb::dict fields;
+  for (const auto& field : survey.fields) {
+    nb::dict found;
+    for (int type = 0; type < json::Survey::kTypes; ++type) {
+      if (type != json::Survey::kNone) found[json::Survey::kNames[type]] = field.values[type];
+      if (field.items[type]) found[nb::str("item {}").format(json::Survey::kNames[type])] = 1;
+    }
+    found["long"] = int{field.has_long};
+    fields[nb::str(field.name.data(), field.name.size())] = found;
+  }
+  return fields;
+}
+
 // The values and the lengths of each field, or None if a line is declined.
 nb::object json_columns(Bytes data, Indices starts, Indices ends, const std::vector<std::pair<nb::bytes, int>>& fields,
                         bool other_keys_allowed) {
@@ -117,6 +168,8 @@ nb::list tar_members(Bytes data, int64_t largest) {
 
 void bind_record_formats(nb::module_& module) {
   module.def("tar_members", tar_members);
+  module.def("csv_kinds", csv_kinds);
+  module.def("json_survey", json_survey);
   module.def("crc32c", [](Bytes data, bool portable) { return (portable ? portable_crc32c : crc32c)(text_in(data)); });
   module.def("starts_as_tfrecord", [](Bytes data) { return tfrecord::length_in(text_in(data)).has_value(); });
   module.def("tfrecord_starts", [](Bytes data, bool last, uint64_t largest) {

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from feedline import _native
+
 # The variables with a task's rank, and with the number of tasks. Slurm sets the second only in a step, as under srun.
 _LAUNCHERS = (
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
@@ -35,6 +37,15 @@ def cgroup_quotas(membership: Path, root: Path) -> list[int]:
                 quota, period = map(int, " ".join(file.read_text() for file in files).split())
                 quotas += [math.ceil(quota / period)] if quota > 0 else []
     return quotas
+
+
+def instruction_set() -> _native.InstructionSet:
+    """The CPU's best, or a lower one that the environment names."""
+    best, known = _native.BEST_INSTRUCTION_SET, _native.InstructionSet.__members__
+    name = os.environ.get("FEEDLINE_INSTRUCTION_SET") or best.name
+    if name.upper() not in known:
+        raise ValueError(f"FEEDLINE_INSTRUCTION_SET must be {' or '.join(map(str.lower, known))}, not {name!r}")
+    return min(best, known[name.upper()], key=lambda one: one.value)
 
 
 def find_rank() -> tuple[int, int]:

@@ -8,9 +8,18 @@ from numpy.typing import NDArray
 from feedline.image import _recipe
 
 VERSION: str
-HAS_JPEG: bool
-JPEG_VERSION: str  # only if it has
-HAS_AVX2: bool
+IMAGE_LIBRARIES: dict[str, str]  # by the formats that this build decodes
+
+class InstructionSet(enum.Enum):
+    PORTABLE = 0
+    AVX2 = 1
+
+BEST_INSTRUCTION_SET: InstructionSet
+
+class JpegDecoders(enum.Enum):
+    BOTH = 0
+    OURS = 1
+    LIBJPEG = 2
 
 def address(bytes: NDArray[np.uint8], /) -> int: ...
 def mix(value: int, /) -> int: ...
@@ -53,6 +62,10 @@ def parse_examples(
 def json_columns(
     data: _Bytes, starts: _Numbers, ends: _Numbers, fields: list[tuple[bytes, int]], other_keys_allowed: bool, /
 ) -> list[tuple[_Bytes, _Numbers]] | None: ...
+def json_survey(data: _Bytes, starts: _Numbers, ends: _Numbers, /) -> dict[str, dict[str, int]] | None: ...
+def csv_kinds(
+    data: _Bytes, starts: _Numbers, ends: _Numbers, delimiter: int, quotes: int, named: int, width: int, /
+) -> list[dict[str, int]]: ...
 def tar_members(data: _Bytes, largest: int, /) -> list[tuple[int, bytes | None, int, int, int, int]]: ...
 def json_items(data: _Bytes, /) -> tuple[_Numbers, int, bool]: ...
 def parquet_statistics(footer: _Bytes, /) -> dict[int, int] | None: ...
@@ -169,7 +182,8 @@ class ImageJob:
         masks: bool,
         max_pixels: int,
         max_file_bytes: int,
-        avx2: bool,
+        instruction_set: InstructionSet,
+        jpeg_decoders: JpegDecoders,
     ) -> None: ...
     def set_normalization(
         self, scale: Sequence[float], shift: Sequence[float], table: bytes, planar: bool, reversed: bool, /

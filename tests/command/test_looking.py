@@ -93,8 +93,17 @@ def test_classes_in_records(feedline, tmp_path, name, content, classes):
 def test_info_without_a_path_tells_the_build(feedline):
     about = feedline("info", "--json").json
     assert about["version"] == fl.__version__
-    assert about["jpeg"].startswith("libjpeg-turbo") == fl._native.HAS_JPEG
+    for format, library in (("jpeg", "libjpeg-turbo"), ("png", "libdeflate"), ("webp", "libwebp")):
+        assert about[format].startswith(library) == (format in fl._native.IMAGE_LIBRARIES)
     assert about["vector_instructions"] in feedline("info").output
+
+
+def test_the_environment_selects_a_lower_instruction_set(feedline, monkeypatch):
+    monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "portable")
+    assert feedline("info", "--json").json["vector_instructions"] == "portable"
+    monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "mmx")
+    with pytest.raises(ValueError, match="FEEDLINE_INSTRUCTION_SET must be portable or avx2, not 'mmx'"):
+        fl.from_arrays(np.zeros((1, 4, 4, 3), np.uint8)).map(fl.image.resize(2)).peek()
 
 
 def test_head_summarises_what_is_large_and_passes_options_on(feedline, tmp_path):

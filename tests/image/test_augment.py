@@ -12,7 +12,6 @@ from support import encoded, photo, through, worst
 
 import feedline as fl
 from feedline import image
-from feedline.image import _job
 
 PIXELS = (photo(45, 60) * 0.7 + 30).astype(np.uint8)
 FILTERS = {"nearest": Image.NEAREST, "bilinear": Image.BILINEAR, "bicubic": Image.BICUBIC}
@@ -27,11 +26,10 @@ def differing(ours, theirs, levels=1):
     return (np.abs(ours.astype(int) - np.atleast_3d(theirs)) > levels).any(axis=2).mean()
 
 
-@pytest.mark.parametrize("avx2", {False, _job.use_avx2})
+@pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("name", FILTERS)
 @pytest.mark.parametrize("size", [(7, 9), (30, 40), (45, 24), (100, 131), (1, 1)])
-def test_each_interpolation_resizes_as_pillow_does(name, size, avx2, monkeypatch):
-    monkeypatch.setattr(_job, "use_avx2", avx2)
+def test_each_interpolation_resizes_as_pillow_does(name, size):
     sharp = np.random.default_rng(0).integers(0, 2, (45, 60, 3), np.uint8) * 255
     for pixels in (PIXELS, sharp, sharp[..., 0]):
         expected = np.atleast_3d(Image.fromarray(pixels).resize(size[::-1], FILTERS[name]))

@@ -8,7 +8,6 @@ from support import encoded, photo, through, worst
 
 import feedline as fl
 from feedline import _native, image
-from feedline.image import _job
 
 NOISE = np.random.default_rng(0).integers(0, 256, (700, 900, 3), np.uint8)
 
@@ -139,14 +138,14 @@ def test_fusing_never_changes_the_result(seed):
     )
 
 
-@pytest.mark.skipif(not _native.HAS_AVX2, reason="this CPU has only the portable kernels")
+@pytest.mark.skipif(_native.BEST_INSTRUCTION_SET.name == "PORTABLE", reason="this CPU has only the portable kernels")
 @pytest.mark.parametrize("seed", range(120))
 def test_vector_and_portable_kernels_give_the_same_bits(seed, monkeypatch):
     rng = random.Random(seed)
     steps, pictures = random_steps(rng), random_pictures(rng)
-    assert _job.use_avx2
+    monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "avx2")
     vector = through(pictures, *steps)
-    monkeypatch.setattr(_job, "use_avx2", False)
+    monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "portable")
     assert [one.tobytes() for one in through(pictures, *steps)] == [one.tobytes() for one in vector]
 
 

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,28 @@ def _problem_in(text: str) -> str | None:
     except (RecursionError, ValueError):
         return "it is nested too deeply, or has a number of thousands of digits"
     return None if isinstance(value, dict) else f"it has a {type(value).__name__} and not an object"
+
+
+def _check_field_count(names: Sized) -> None:
+    if len(names) > MAX_FIELDS:
+        raise MalformedError(f"it has more than the limit of {MAX_FIELDS:,} different fields")
+
+
+def _kinds_by_field(rows: list[Any]) -> dict[str, dict[str, int]]:
+    """What `_native.json_survey` gives, for the lines that it declines."""
+    fields: dict[str, dict[str, int]] = {name: {} for name in dict.fromkeys(itertools.chain.from_iterable(rows))}
+    _check_field_count(fields)
+    for name, found in fields.items():
+        values = _field(rows, name)
+        types = Counter(map(type, values))
+        found |= {kind.__name__: count for kind, count in types.items() if kind is not _NOTHING}
+        if types[int]:
+            whole = values if len(types) == 1 else [value for value in values if type(value) is int]
+            found["long"] = max(max(whole), -min(whole)) >= LARGEST_EXACT
+        if types[list]:
+            items = itertools.chain.from_iterable(value for value in values if type(value) is list)
+            found |= {f"item {kind.__name__}": 1 for kind in set(map(type, items))}
+    return fields
 
 
 def _only_digits_are_exact(counts: Counter[str], missing: int) -> bool:
@@ -125,29 +147,25 @@ class _JsonLines(Lines):
     def survey(self, block: Block, notes: Notes) -> None:
         records = Records(block.data, block.starts, block.ends, None, lambda _, problem: DataError(problem))
         records = without_separators(records) if notes.get("dialect") == ARRAY else records
+        found = _native.json_survey(records.data, records.starts, records.ends) if self.encoding == "utf-8" else None
+        count = len(records.starts)
+        if found is None:
+            rows = self._good_rows(records, notes)
+            found, count = _kinds_by_field(rows), len(rows)
+        notes["rows"] = notes.get("rows", 0) + count
+        fields = notes.setdefault("fields", {})
+        _check_field_count(found.keys() | fields.keys())
+        for name, counts in found.items():
+            fields[name] = Counter(fields.get(name)) + Counter(counts)
+
+    def _good_rows(self, records: Records, notes: Notes) -> list[Any]:
         try:
-            rows = _objects(self.texts(records))
+            return _objects(self.texts(records))
         except ValueError:
             texts = [item.decode(self.encoding, "replace") for item in records.items()]
             problems = list(map(_problem_in, texts))
-            rows = [json.loads(text.strip(_BLANK)) for text, bad in zip(texts, problems, strict=True) if not bad]
             notes.setdefault("problem", next(filter(None, problems), None))
-        notes["rows"] = notes.get("rows", 0) + len(rows)
-        fields = notes.setdefault("fields", {})
-        names = dict.fromkeys(itertools.chain.from_iterable(rows))
-        if len(names.keys() | fields.keys()) > MAX_FIELDS:
-            raise MalformedError(f"it has more than the limit of {MAX_FIELDS:,} different fields")
-        for name in names:
-            values = _field(rows, name)
-            types = Counter(map(type, values))
-            found = {kind.__name__: count for kind, count in types.items() if kind is not _NOTHING}
-            if types[int]:
-                whole = values if len(types) == 1 else [value for value in values if type(value) is int]
-                found["long"] = max(max(whole), -min(whole)) >= LARGEST_EXACT
-            if types[list]:
-                items = itertools.chain.from_iterable(value for value in values if type(value) is list)
-                found |= {f"item {kind.__name__}": 1 for kind in set(map(type, items))}
-            fields[name] = Counter(fields.get(name)) + Counter(found)
+            return [json.loads(text.strip(_BLANK)) for text, bad in zip(texts, problems, strict=True) if not bad]
 
     def find_schema(self, notes: Sequence[tuple[str, Notes]]) -> None:
         fields: dict[str, Counter[str]] = {}

@@ -7,6 +7,7 @@ from typing import Any
 import feedline
 from feedline import _native
 from feedline._columns import specs
+from feedline._host import instruction_set
 from feedline.cli._data import Data, in_batches, label_field, length_of
 from feedline.cli._fields import class_of, first_records, records_per_batch
 from feedline.cli._formats import Format
@@ -22,8 +23,8 @@ def build() -> dict[str, Any]:
         "version": feedline.__version__,
         "python": platform.python_version(),
         "machine": platform.machine(),
-        "jpeg": f"libjpeg-turbo {_native.JPEG_VERSION}" if _native.HAS_JPEG else "Pillow",
-        "vector_instructions": "AVX2" if _native.HAS_AVX2 else "portable",
+        **{format: _native.IMAGE_LIBRARIES.get(format, "Pillow") for format in ("jpeg", "png", "webp")},
+        "vector_instructions": instruction_set().name.replace("PORTABLE", "portable"),
     }
 
 

@@ -10,14 +10,14 @@ from feedline._columns.columns import ArrayRows, Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
 from feedline._columns.paths import Paths
+from feedline._host import instruction_set
 from feedline._secrets import without_secrets
 from feedline._storage.files import MAX_FILE_BYTES, read_each, unreadable
 from feedline.errors import DataError
 from feedline.image import _pillow
 from feedline.image._recipe import MAX_PIXELS, Decoding, Recipe
 
-# Tests turn these off, to compare with the portable kernels and with libjpeg alone.
-use_avx2, use_seeking = _native.HAS_AVX2, True
+jpeg_decoders = _native.JpegDecoders.BOTH  # tests choose one, to compare it with the other
 _LEAST_SHARED_BYTES = 1 << 24  # of output: handing a smaller job between threads costs more than it gains
 
 
@@ -37,9 +37,10 @@ class Job:
             recipe.masks,
             MAX_PIXELS,
             MAX_FILE_BYTES,
-            use_avx2,
+            instruction_set(),
+            jpeg_decoders,
         )
-        if recipe.decoding and use_seeking:
+        if recipe.decoding:
             native.use_seek_index(recipe.decoding.seek_index)
         if normalization := recipe.normalization:
             native.set_normalization(*normalization.tables(channels), normalization.planar, normalization.bgr)

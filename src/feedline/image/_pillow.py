@@ -1,6 +1,7 @@
-"""Decodes every picture that is not an ordinary JPEG."""
+"""Decodes every picture that the native code does not."""
 
 import io
+import re
 import threading
 import warnings
 from typing import TYPE_CHECKING, Any
@@ -22,18 +23,32 @@ EXTENSIONS = frozenset(
 )
 _JPEG, _JPEG_END, _PNG = b"\xff\xd8\xff", b"\xff\xd9", b"\x89PNG\r\n\x1a\n"
 _ORIENTING_TEXTS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
-_warned = threading.Lock()  # taken once, by whichever thread is first
+# By format: how its files start, its library, and the packages with that library's headers.
+_LIBRARIES = {
+    "JPEG": (
+        re.compile(_JPEG),
+        "libjpeg-turbo",
+        "libjpeg62-turbo-dev (Debian), libjpeg-turbo8-dev (Ubuntu), libjpeg-turbo-devel (Fedora) or jpeg-turbo",
+    ),
+    "PNG": (re.compile(_PNG), "libdeflate", "libdeflate-dev (Debian, Ubuntu), libdeflate-devel (Fedora) or libdeflate"),
+    "WebP": (
+        re.compile(b"RIFF....WEBP", re.S),
+        "libwebp",
+        "libwebp-dev (Debian, Ubuntu), libwebp-devel (Fedora) or webp",
+    ),
+}
+# A lock is taken once, by whichever thread is first.
+_unwarned = {name: threading.Lock() for name in _LIBRARIES if name.lower() not in _native.IMAGE_LIBRARIES}
 
 
 def warn_if_slow(data: bytes) -> None:
-    if not _native.HAS_JPEG and data.startswith(_JPEG) and _warned.acquire(blocking=False):
-        warnings.warn(
-            "feedline was built without libjpeg-turbo, so Pillow decodes JPEG files, which is slower. Install "
-            "libjpeg62-turbo-dev (Debian), libjpeg-turbo8-dev (Ubuntu), libjpeg-turbo-devel (Fedora) or jpeg-turbo "
-            "(Homebrew), and then feedline again.",
-            RuntimeWarning,
-            stacklevel=1,
-        )
+    for name, lock in _unwarned.items():
+        start, library, packages = _LIBRARIES[name]
+        if start.match(data) and lock.acquire(blocking=False):
+            problem = f"feedline was built without {library}, so Pillow decodes {name} files, which is slower"
+            warnings.warn(
+                f"{problem}. Install {packages} (Homebrew), and then feedline again.", RuntimeWarning, stacklevel=1
+            )
 
 
 def decode(data: bytes, decoding: Decoding) -> NDArray[Any]:

@@ -166,11 +166,9 @@ class Csv(Lines):
     def survey(self, block: Block, notes: Notes) -> None:
         dialect = Dialect(*notes["dialect"])
         columns = notes.setdefault("columns", {name: {} for name in _names(dialect)})
-        text, _ = self._joined(block.data, block.starts, block.ends, dialect)
-        if len(text):
-            table = self._table(text, dialect, dict.fromkeys(columns, pa.binary()))
-            for name in columns:
-                columns[name] = Counter(columns[name]) + types.count_kinds(table[name])
+        found = _native.csv_kinds(block.data, block.starts, block.ends, *self._layout(dialect))
+        for name, counts in zip(_names(dialect), found, strict=True):
+            columns[name] = Counter(columns[name]) + Counter(counts)
 
     def find_schema(self, notes: Sequence[tuple[str, Notes]]) -> None:
         files = []
@@ -229,11 +227,9 @@ class Csv(Lines):
                     raise records.error(row, str(error)) from error.__cause__
             raise
 
-    def _joined(self, data: Bytes, starts: Indices, ends: Indices, dialect: Dialect) -> tuple[Bytes, int | None]:
+    def _layout(self, dialect: Dialect) -> tuple[int, int, int, int]:
         quotes = quote_mode(dialect.delimiter, self._quoting)
-        return _native.csv_join(
-            data, starts, ends, ord(dialect.delimiter), quotes, _named_width(dialect.names), len(dialect.names)
-        )
+        return ord(dialect.delimiter), quotes, _named_width(dialect.names), len(dialect.names)
 
     def _table(self, text: Bytes, dialect: Dialect, kinds: dict[str, Any], mark: str = ".") -> Any:
         quote = False if self._quoting is False else '"'
@@ -262,7 +258,7 @@ class Csv(Lines):
                 raise MalformedError(f"{ids[0].as_py().decode()!r} {advice(name, self._dtypes[name], missing=False)}")
 
     def _parsed(self, data: Bytes, starts: Indices, ends: Indices, dialect: Dialect) -> Column:
-        text, odd_width = self._joined(data, starts, ends, dialect)
+        text, odd_width = _native.csv_join(data, starts, ends, *self._layout(dialect))
         if odd_width is not None:
             unlike = f"it has {odd_width} cells, and the header has {len(dialect.names)}"
             raise MalformedError(QUOTE_PROBLEMS.get(odd_width, unlike))

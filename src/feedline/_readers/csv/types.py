@@ -1,11 +1,10 @@
-"""Finds the type of each column from all of its cells."""
+"""Finds the type of each column from the kinds of all its cells, which native/records/csv_kinds.h describes."""
 
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._readers.records.format import MalformedError
@@ -13,35 +12,6 @@ from feedline._readers.tables import TEXT
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"]  # in a column of text, only the first
 TRUE, FALSE = ["true", "True", "TRUE"], ["false", "False", "FALSE"]
-_FRACTION = r"[+-]?(\d+{0}\d*|{0}\d+)([eE][+-]?\d+)?"
-_GROUPED = r"[+-]?[1-9]\d{{0,2}}{0}\d\d\d"  # 1,234 may be a fraction or a thousand
-# A cell counts as the first that it matches.
-_KINDS = {
-    "int": r"-?(0|[1-9]\d{0,14})",
-    "long": r"-?[1-9]\d{15,17}",  # a float would round it
-    "id": r"\+\d+|-?\d+",  # with leading zeros, a plus or more digits than fit
-    ".?": _GROUPED.format(r"\."),
-    ".": _FRACTION.format(r"\."),
-    "missing": "|".join(MISSING),
-    ",?": _GROUPED.format(","),
-    ",": _FRACTION.format(","),
-    "float": r"[+-]?(\d+[eE][+-]?\d+|[iI]nf(inity)?)",
-    "bool": "|".join(TRUE + FALSE),
-}
-_ANY_KIND = rf"^[ \t]*({'|'.join(_KINDS.values())})[ \t]*$"
-
-
-def count_kinds(cells: Any) -> Counter[str]:
-    """`cells` are bytes."""
-    counts = Counter({"cells": len(cells), "empty": pc.sum(pc.equal(pc.binary_length(cells), 0)).as_py() or 0})
-    cells = cells.filter(pc.match_substring_regex(cells, _ANY_KIND))
-    cells = pc.utf8_trim(cells.cast(pa.string()), " \t")
-    for kind, pattern in _KINDS.items():
-        if not len(cells):
-            break
-        rest = cells.filter(pc.invert(pc.match_substring_regex(cells, f"^({pattern})$")))
-        counts[kind], cells = len(cells) - len(rest), rest
-    return counts
 
 
 def ids_among(cells: Any, dtype: np.dtype[Any]) -> Any:
@@ -51,7 +21,7 @@ def ids_among(cells: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def has_words(counts: Counter[str]) -> bool:
-    return counts["cells"] > sum(counts[kind] for kind in _KINDS)
+    return counts["cells"] > _numbers(counts, ".,") + counts["id"] + counts["missing"] + counts["bool"]
 
 
 def decimal_mark(delimiter: str, columns: Iterable[tuple[str, Counter[str]]]) -> str:

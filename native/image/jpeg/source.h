@@ -1,4 +1,5 @@
-// Decodes a region of an ordinary JPEG with libjpeg-turbo, to the pixels that a whole decode has there.
+// Decodes a region of a JPEG, to the pixels that libjpeg-turbo gives there for the whole. libjpeg reads the header, and
+// gets every file that our own decoders do not take.
 #pragma once
 
 #include <csetjmp>
@@ -10,21 +11,27 @@
 #include <jpeglib.h>
 // clang-format on
 
-#include "image/scan.h"
+#include "image/jpeg/baseline.h"
+#include "image/jpeg/progressive.h"
 
 namespace feedline {
 
 // One thread's memory for decoding.
 struct JpegScratch {
-  Buffer pixels;
-  Scan scan;
+  explicit JpegScratch(InstructionSet set) : planes(set), baseline(set), progressive(set) {}
+
+  jpeg::Frame frame;
+  jpeg::Planes planes;
+  jpeg::BaselineDecoder baseline;
+  jpeg::ProgressiveDecoder progressive;
+  std::vector<SeekPoint> points;
 };
 
 // Good for one picture: libjpeg would carry tables over to a later file that lacks its own.
 class JpegSource final : public PixelSource {
  public:
-  // Without an `index`, libjpeg does all the decoding, from the start of the file.
-  JpegSource(int channels, bool exact, JpegScratch& scratch, SeekIndex* index);
+  // Without `scratch`, libjpeg does all the decoding. `index` may be null too.
+  JpegSource(int channels, bool exact, Buffer& pixels, JpegScratch* scratch, SeekIndex* index);
   JpegSource(const JpegSource&) = delete;
   ~JpegSource() override { jpeg_destroy_decompress(&info_); }
 
@@ -36,27 +43,27 @@ class JpegSource final : public PixelSource {
   int orientation() const;
   int max_shrink() const override { return exact_ ? 1 : 8; }
   View read(const Region& region, int shrink) override;
+  bool has_used_libjpeg() const { return info_.output_scanline; }
 
  private:
   template <typename Calls>
   void guarded(Problem::Kind kind, Calls calls);
   void start(std::string_view bytes);
-  void read_header();
-  View decode(const Region& region, int shrink, bool seeking);
-  void take_over_entropy_decoding(Span columns);
-  static boolean decode_mcu(j_decompress_ptr info, JBLOCKROW* blocks);
+  bool describe(jpeg::Frame& frame) const;
+  bool decode_baseline(JpegScratch& scratch);
+  bool decode_with_our_own(JpegScratch& scratch, const Region& region, int shrink);
+  View decode_with_libjpeg(const Region& region, int shrink);
   static void fail(j_common_ptr info);
   static void warn(j_common_ptr info, int level);
   static void count_scans(j_common_ptr info);
 
   const int channels_;
   const bool exact_;
-  JpegScratch& scratch_;
+  Buffer& pixels_;
+  JpegScratch* const scratch_;
   SeekIndex* const index_;
   std::string_view bytes_, entropy_coded_;
-  std::string ended_;    // a copy with the end marker, of a file that lacks it
-  Span wanted_columns_;  // of MCUs
-  int64_t row_start_ = 0, column_ = 0;
+  std::string ended_;  // a copy with the end marker, of a file that lacks it
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};

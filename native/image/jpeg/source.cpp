@@ -1,10 +1,8 @@
-#include "image/jpeg.h"
+#include "image/jpeg/source.h"
 
 #include <jerror.h>
 
 #include <algorithm>
-#include <memory>
-#include <utility>
 
 #include "image/orientation.h"
 
@@ -17,29 +15,21 @@ constexpr int kMaxScans = 500;
 // Chroma upsampling looks at neighbours, so the columns at the edge of a partial decode are not the true ones.
 constexpr int64_t kColumnMargin = 8;
 
-constexpr std::string_view kEnd = "\xFF\xD9";
+using jpeg::kEndMarker;
 
 // A partial decode may stop above the place where a file was cut, so look for the end marker instead.
 bool has_end_marker(std::string_view scans) {
-  return scans.size() >= 2 && (scans.substr(scans.size() - 2) == kEnd || scans.find(kEnd) != scans.npos);
+  return scans.size() >= 2 && (scans.substr(scans.size() - 2) == kEndMarker || scans.find(kEndMarker) != scans.npos);
 }
 
-// The start of libjpeg's private jpeg_entropy_decoder. Versions that have not been checked keep their own decoder.
-struct EntropyMethods {
-  void (*start_pass)(j_decompress_ptr);
-  boolean (*decode_mcu)(j_decompress_ptr, JBLOCKROW*);
-};
-constexpr bool kKnownLibrary = LIBJPEG_TURBO_VERSION_NUMBER >= 2001000 && LIBJPEG_TURBO_VERSION_NUMBER < 3002000;
-
-// The file's own luma plane differs from this where colours are saturated.
-void rgb_to_gray(uint8_t* pixels, size_t count) {
-  for (size_t i = 0; i < count; ++i) pixels[i] = gray_of(pixels + 3 * i);
+void assign(jpeg::Code& code, const JHUFF_TBL* table, bool is_dc) {
+  table ? code.assign(table->bits + 1, table->huffval, is_dc) : code.clear();
 }
 
 }  // namespace
 
-JpegSource::JpegSource(int channels, bool exact, JpegScratch& scratch, SeekIndex* index)
-    : channels_(channels), exact_(exact), scratch_(scratch), index_(index) {
+JpegSource::JpegSource(int channels, bool exact, Buffer& pixels, JpegScratch* scratch, SeekIndex* index)
+    : channels_(channels), exact_(exact), pixels_(pixels), scratch_(scratch), index_(index) {
   info_.err = jpeg_std_error(&errors_);
   info_.client_data = this;
   errors_.error_exit = fail;
@@ -78,30 +68,28 @@ void JpegSource::count_scans(j_common_ptr info) {
   std::longjmp(self->escape_, 1);
 }
 
-void JpegSource::read_header() {
-  jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(bytes_.data()), bytes_.size());
-  jpeg_read_header(&info_, TRUE);
-}
-
 void JpegSource::start(std::string_view bytes) {
   bytes_ = bytes;
   guarded(Problem::kNotNative, [&] {
     jpeg_create_decompress(&info_);
     info_.progress = &progress_;
     jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xFFFF);
-    read_header();
+    jpeg_mem_src(&info_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_read_header(&info_, TRUE);
   });
+  // Version 3 reads the header of a lossless file, whose first scan has a predictor and no band, but cannot crop it.
+  if (!info_.progressive_mode && info_.Ss && !info_.Se) throw Problem{Problem::kNotNative, {}};
   entropy_coded_ = bytes.substr(bytes.size() - info_.src->bytes_in_buffer);
 }
 
 bool JpegSource::lacks_only_end_marker(std::string_view bytes, int64_t max_pixels) {
-  const std::string ended = std::string(bytes).append(kEnd);
-  const auto scratch = std::make_unique<JpegScratch>();
-  JpegSource source(3, true, *scratch, nullptr);
+  const std::string ended = std::string(bytes).append(kEndMarker);
+  Buffer unused;
+  JpegSource source(3, true, unused, nullptr, nullptr);
   jpeg_decompress_struct& info = source.info_;
   try {
     source.start(ended);
-    const std::string_view scans = source.entropy_coded_.substr(0, source.entropy_coded_.size() - kEnd.size());
+    const std::string_view scans = source.entropy_coded_.substr(0, source.entropy_coded_.size() - kEndMarker.size());
     // Arithmetic decoding takes an early marker for zeros, and gives no warning.
     if (has_end_marker(scans) || info.arith_code || info.image_width > max_pixels / info.image_height) return false;
     source.guarded(Problem::kDamaged, [&] { jpeg_read_coefficients(&info); });
@@ -124,7 +112,7 @@ void JpegSource::open(std::string_view bytes, int64_t max_pixels) {
       throw Problem{Problem::kDamaged, "it is cut off before the JPEG end marker"};
     }
     jpeg_destroy_decompress(&info_);
-    start(ended_.assign(bytes).append(kEnd));
+    start(ended_.assign(bytes).append(kEndMarker));
   }
   if ((info_.num_components != 1 && info_.num_components != 3) || info_.data_precision != 8 || info_.arith_code) {
     throw Problem{Problem::kNotNative, {}};
@@ -132,7 +120,7 @@ void JpegSource::open(std::string_view bytes, int64_t max_pixels) {
 }
 
 int JpegSource::orientation() const {
-  for (const auto find : {exif_orientation, xmp_orientation}) {
+  for (const auto find : {orientation_in_exif_segment, orientation_in_xmp_segment}) {
     for (jpeg_saved_marker_ptr marker = info_.marker_list; marker; marker = marker->next) {
       if (const auto found = find({reinterpret_cast<const char*>(marker->data), marker->data_length})) return *found;
     }
@@ -140,59 +128,62 @@ int JpegSource::orientation() const {
   return 1;
 }
 
-// libjpeg asks for every MCU in turn, and drops those outside the region. They are not decoded here.
-boolean JpegSource::decode_mcu(j_decompress_ptr info, JBLOCKROW* blocks) {
-  auto& self = *static_cast<JpegSource*>(info->client_data);
-  if (blocks && self.column_ >= self.wanted_columns_.begin && self.column_ < self.wanted_columns_.end &&
-      !self.scratch_.scan.decode(self.row_start_ + self.column_, blocks)) {
-    ERREXIT(info, JERR_BAD_HUFF_TABLE);
+// False for a kind of file that our own decoders do not take.
+bool JpegSource::describe(jpeg::Frame& frame) const {
+  const bool is_gray = info_.num_components == 1;
+  frame.size = size(), frame.components = info_.num_components, frame.restart_interval = info_.restart_interval;
+  frame.across = is_gray ? 1 : info_.comp_info[0].h_samp_factor;
+  frame.down = is_gray ? 1 : info_.comp_info[0].v_samp_factor;
+  if ((!is_gray && info_.jpeg_color_space != JCS_YCbCr) || frame.across > 2 || frame.down > frame.across) return false;
+  for (int i = 0; i < frame.components; ++i) {
+    const jpeg_component_info& given = info_.comp_info[i];
+    if (i && (given.h_samp_factor != 1 || given.v_samp_factor != 1)) return false;
+    if (given.quant_tbl_no >= NUM_QUANT_TBLS || !info_.quant_tbl_ptrs[given.quant_tbl_no]) return false;
+    if (std::max(given.dc_tbl_no, given.ac_tbl_no) >= jpeg::Frame::kTables) return false;
+    if (!info_.progressive_mode && (i >= info_.comps_in_scan || info_.cur_comp_info[i] != &given)) return false;
+    if (i && (given.component_id == frame.component[0].id || given.component_id == frame.component[i - 1].id))
+      return false;
+    jpeg::Component& component = frame.component[i];
+    component.id = given.component_id, component.dc_table = given.dc_tbl_no, component.ac_table = given.ac_tbl_no;
+    const UINT16* steps = info_.quant_tbl_ptrs[given.quant_tbl_no]->quantval;
+    for (int at = 0; at < DCTSIZE2; ++at) component.quantization.at[jpeg::place_of(at / 8, at % 8)] = steps[at];
   }
-  if (++self.column_ == info->MCUs_per_row) self.row_start_ += std::exchange(self.column_, 0);
-  return TRUE;
+  for (int i = 0; i < jpeg::Frame::kTables; ++i) {
+    assign(frame.dc[i], info_.dc_huff_tbl_ptrs[i], true);
+    assign(frame.ac[i], info_.ac_huff_tbl_ptrs[i], false);
+  }
+  return true;
 }
 
-// Unless the scan is unusual.
-void JpegSource::take_over_entropy_decoding(Span columns) {
-  Scan& scan = scratch_.scan;
-  Scan::Layout layout{info_.MCUs_per_row, info_.MCU_rows_in_scan, info_.restart_interval, info_.blocks_in_MCU, {}};
-  if (layout.restart_interval > layout.columns) return;
-  bool built[2][Scan::kTables] = {};
-  for (int i = 0; i < layout.blocks; ++i) {
-    const jpeg_component_info& component = *info_.cur_comp_info[info_.MCU_membership[i]];
-    const int dc = component.dc_tbl_no, ac = component.ac_tbl_no;
-    const JHUFF_TBL &dc_codes = *info_.dc_huff_tbl_ptrs[dc], &ac_codes = *info_.ac_huff_tbl_ptrs[ac];
-    if (!std::exchange(built[0][dc], true)) scan.dc_tables[dc].build(dc_codes.bits, dc_codes.huffval, true);
-    if (!std::exchange(built[1][ac], true)) scan.ac_tables[ac].build(ac_codes.bits, ac_codes.huffval, false);
-    layout.block[i] = {info_.MCU_membership[i], dc, ac};
+bool JpegSource::decode_baseline(JpegScratch& scratch) {
+  if (!index_ || info_.restart_interval) {
+    return scratch.baseline.decode(scratch.frame, entropy_coded_, nullptr, scratch.planes);
   }
-  if (!scan.open(entropy_coded_, layout)) return;
-  wanted_columns_ = columns;
-  reinterpret_cast<EntropyMethods*>(info_.entropy)->decode_mcu = decode_mcu;
+  const SeekIndex::Key key = SeekIndex::key_of(bytes_);
+  scratch.points.clear();
+  index_->find(key, scratch.points);
+  const size_t known = scratch.points.size();
+  if (!scratch.baseline.decode(scratch.frame, entropy_coded_, &scratch.points, scratch.planes)) return false;
+  if (scratch.points.size() > known) index_->keep(key, scratch.points);
+  return true;
+}
+
+bool JpegSource::decode_with_our_own(JpegScratch& scratch, const Region& region, int shrink) {
+  if (!describe(scratch.frame) || !scratch.planes.start(scratch.frame, region, shrink)) return false;
+  if (!info_.progressive_mode) return decode_baseline(scratch);
+  const size_t scan_header = 8 + 2 * info_.comps_in_scan;
+  const std::string_view scans = bytes_.substr(bytes_.size() - entropy_coded_.size() - scan_header);
+  return scratch.progressive.decode(scratch.frame, scans, scratch.planes);
 }
 
 View JpegSource::read(const Region& region, int shrink) {
-  const bool one_scan = !info_.progressive_mode && info_.comps_in_scan == info_.num_components;
-  if (kKnownLibrary && index_ && one_scan) {
-    const SeekIndex::Key key = SeekIndex::key_of(bytes_);
-    std::vector<SeekPoint>& points = scratch_.scan.points;
-    points.clear();
-    index_->find(key, points);
-    const size_t known = points.size();
-    try {
-      const View view = decode(region, shrink, true);
-      if (points.size() > known) index_->keep(key, points);
-      return view;
-    } catch (const Problem&) {
-      guarded(Problem::kDamaged, [&] {
-        jpeg_abort_decompress(&info_);
-        read_header();
-      });
-    }
-  }
-  return decode(region, shrink, false);
+  const bool is_ours = scratch_ && decode_with_our_own(*scratch_, region, shrink);
+  const View view = is_ours ? scratch_->planes.finish(channels_, pixels_) : decode_with_libjpeg(region, shrink);
+  // The file's own luma plane differs from this where colours are saturated.
+  return view.channels == channels_ ? view : make_gray(view);
 }
 
-View JpegSource::decode(const Region& region, int shrink, bool seeking) {
+View JpegSource::decode_with_libjpeg(const Region& region, int shrink) {
   const int decoded_channels = std::max(channels_, info_.num_components);
   JDIMENSION left = 0, width = 0, top = 0;
   guarded(Problem::kDamaged, [&] {
@@ -204,8 +195,6 @@ View JpegSource::decode(const Region& region, int shrink, bool seeking) {
     left = std::max<int64_t>(0, region.x.begin - subsampled * kColumnMargin);
     width = std::min<int64_t>(info_.output_width, region.x.end + subsampled * kColumnMargin) - left;
     jpeg_crop_scanline(&info_, &left, &width);
-    const int64_t mcu_width = (info_.num_components == 1 ? 1 : info_.max_h_samp_factor) * DCTSIZE / shrink;
-    if (seeking) take_over_entropy_decoding({left / mcu_width, (left + width + mcu_width - 1) / mcu_width});
     // Released versions of libjpeg-turbo return wrong rows after some skips that end inside a row of blocks.
     const int block_rows = info_.max_v_samp_factor * DCTSIZE / shrink;
     top = region.y.begin / block_rows * block_rows;
@@ -214,7 +203,7 @@ View JpegSource::decode(const Region& region, int shrink, bool seeking) {
 
   const int64_t height = region.y.end - top;
   const size_t stride = size_t{width} * decoded_channels;
-  uint8_t* pixels = scratch_.pixels.reserve(stride * height);
+  uint8_t* pixels = pixels_.reserve(stride * height);
   guarded(Problem::kDamaged, [&] {
     while (info_.output_scanline < region.y.end) {
       constexpr int64_t kRowsPerCall = 16;
@@ -224,8 +213,7 @@ View JpegSource::decode(const Region& region, int shrink, bool seeking) {
       if (!jpeg_read_scanlines(&info_, rows, count)) ERREXIT(&info_, JERR_INPUT_EOF);
     }
   });
-  if (decoded_channels != channels_) rgb_to_gray(pixels, width * height);
-  const View decoded{pixels, {width, height}, channels_, static_cast<ptrdiff_t>(width) * channels_};
+  const View decoded{pixels, {width, height}, decoded_channels, static_cast<ptrdiff_t>(stride)};
   return decoded.part({{region.x.begin - left, region.x.end - left}, {region.y.begin - top, height}});
 }
 

@@ -1,15 +1,16 @@
-"""Our entropy decoder and its index give what libjpeg alone gives."""
+"""Our JPEG decoders and the seek index give what libjpeg alone gives."""
 
 import io
 import os
+import random
 
 import numpy as np
 import pytest
-from PIL import Image
-from support import encoded, photo, worst
+from PIL import Image, ImageFile
+from support import encoded, photo, through, worst
 
 import feedline as fl
-from feedline import image
+from feedline import _native, image
 from feedline.image import _job
 
 WIDE = photo(90, 1300)  # several seek points in a row
@@ -40,15 +41,82 @@ def index_bytes(decode):
     return decode._decoding.seek_index.bytes
 
 
+def decoded_by(who, monkeypatch):
+    monkeypatch.setattr(_job, "jpeg_decoders", _native.JpegDecoders[who])
+
+
+@pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("size", [3, 60])
 @pytest.mark.parametrize("name", FILES | UNINDEXED)
 def test_first_and_later_passes_give_the_pixels_of_libjpeg(name, size, monkeypatch):
     data, decode = (FILES | UNINDEXED)[name], image.decode()
     first, later = crops(data, decode, size), crops(data, decode, size)
     assert (index_bytes(decode) > 0) == (name in FILES)
-    monkeypatch.setattr(_job, "use_seeking", False)
+    decoded_by("LIBJPEG", monkeypatch)
     plain = crops(data, image.decode(), size)
     assert worst(first, plain) == worst(later, plain) == 0
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("seed", range(60))
+def test_our_own_decoders_take_every_usual_file_and_agree_with_libjpeg_at_every_scale(seed, monkeypatch):
+    monkeypatch.setattr(ImageFile, "MAXBLOCK", 1 << 22)  # an optimised file must fit Pillow's buffer
+    rng = random.Random(seed)
+    height, width = rng.randrange(1, 500), rng.randrange(5, 700)
+    pixels = photo(height, width, seed) if seed % 4 else np.resize(NOISE, (height, width, 3))
+    restarts = {"restart_marker_blocks": rng.choice([1, 3, 50, 1000])}
+    kind = [{}, {"optimize": True}, restarts, {"progressive": True}, {"optimize": True, **restarts}][seed % 5]
+    subsampling = rng.choice(["4:4:4", "4:2:2", "4:2:0"])
+    data = encoded(
+        pixels if seed % 7 else pixels[..., 0], quality=rng.choice([2, 50, 90, 100]), subsampling=subsampling, **kind
+    )
+
+    def results():
+        decode = image.decode(mode=["rgb", "rgb", "gray"][seed % 3])
+        sizes = [200, 50, 32] + [8] * (subsampling != "4:2:2")  # at an eighth, libjpeg repeats the chroma of 4:2:2
+        return [through([data], decode)[0], *(crops(data, decode, size, count=6) for size in sizes)]
+
+    decoded_by("OURS", monkeypatch)
+    ours = results()
+    decoded_by("LIBJPEG", monkeypatch)
+    assert [worst(*pair) for pair in zip(ours, results(), strict=True)] == [0] * len(ours)
+
+
+def test_a_file_that_our_decoders_do_not_take_is_told_apart(monkeypatch):
+    decoded_by("OURS", monkeypatch)
+    with pytest.raises(ValueError, match="left to libjpeg"):
+        through([encoded(WIDE, keep_rgb=True)], image.decode())
+
+
+def test_a_scan_of_many_stretches_is_walked_in_step(monkeypatch):
+    data, decode = encoded(np.resize(NOISE, (800, 1100, 3)), quality=95), image.decode(exact=True)
+    decoded_by("OURS", monkeypatch)
+    ours = crops(data, decode, 40, count=6)
+    decoded_by("LIBJPEG", monkeypatch)
+    assert len(data) > 10 * 2**16
+    assert worst(ours, crops(data, decode, 40, count=6)) == 0
+
+
+@pytest.mark.parametrize("name", ["4:2:0", "grey", "row restarts", "progressive"])
+def test_a_scan_that_lacks_any_of_its_last_bytes_is_damaged(name):
+    data = (FILES | UNINDEXED)[name]
+    start = data.rindex(b"\xff\xda") + 2
+    start += int.from_bytes(data[start : start + 2])
+    for end in [start, start + 1, *range(len(data) - 12, len(data) - 2)]:
+        if data[end - 1] != 0xFF:  # else only a stuffed zero may be lost
+            with pytest.raises(fl.DataError, match="Corrupt JPEG data"):
+                through([data[:end] + b"\xff\xd9"], image.decode())
+
+
+def test_a_lossless_jpeg_is_left_to_pillow():
+    def segment(marker, body):
+        return bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body
+
+    frame, code = bytes([8, 0, 1, 0, 4, 1, 1, 0x11, 0]), bytes([0, 1, 1, *[0] * 14, 0, 1])
+    differences = bytes([0b101_101_0_1, 0b00_111110])  # +1, +1, 0, -1 from 128
+    data = b"\xff\xd8" + segment(0xC3, frame) + segment(0xC4, code) + segment(0xDA, bytes([1, 1, 0, 1, 0, 0]))
+    (picture,) = through([data + differences + b"\xff\xd9"], image.decode(mode="gray"), image.center_crop((1, 2)))
+    assert picture.ravel().tolist() == [130, 130]
 
 
 def test_a_file_that_changes_at_the_same_size_and_time_gets_no_stale_entry(tmp_path):

@@ -1,4 +1,4 @@
-#include "image/seek_index.h"
+#include "image/jpeg/seek_index.h"
 
 #include <algorithm>
 #include <cstring>
