@@ -91,6 +91,7 @@ endfunction()
 add_decoder(JPEG libjpeg-turbo IF JPEG_IS_TURBO HEADERS ${JPEG_INCLUDE_DIRS} LINK JPEG::JPEG
   SOURCES jpeg/baseline.cpp jpeg/kernels_avx2.cpp jpeg/kernels_portable.cpp jpeg/planes.cpp jpeg/progressive.cpp
     jpeg/runs.cpp jpeg/scan_bits.cpp jpeg/source.cpp jpeg/walker.cpp
+    jpeg/avx512/assembler.cpp jpeg/avx512/wave.cpp jpeg/avx512/wave_decoder.cpp
   LICENCES doc/libjpeg62-turbo/copyright doc/libjpeg-turbo8/copyright licenses/libjpeg-turbo/LICENSE.md)
 add_decoder(PNG libdeflate IF DEFLATE_HEADERS AND DEFLATE_LIBRARY HEADERS ${DEFLATE_HEADERS} LINK ${DEFLATE_LIBRARY}
   SOURCES png/chunks.cpp png/source.cpp

@@ -98,7 +98,7 @@ fuzz-records:
 		$(addprefix native/records/,json_array.cpp json_survey.cpp parquet.cpp tar.cpp tfrecord.cpp) -o build/fuzz/fuzz_records
 	build/fuzz/fuzz_records $(FUZZ_RUN) -max_len=256 -dict=native/fuzz/json.dict build/fuzz/records
 
-IMAGE_SOURCES := $(filter-out %/bindings.cpp,$(wildcard native/image/*.cpp native/image/*/*.cpp))
+IMAGE_SOURCES := $(filter-out %/bindings.cpp,$(wildcard native/image/*.cpp native/image/*/*.cpp native/image/*/*/*.cpp))
 fuzz-jpeg fuzz-png fuzz-webp: fuzz-%: $(VENV)/.demo
 	mkdir -p build/fuzz/$*
 	$(BIN)/python native/fuzz/picture_seeds.py $* build/fuzz/$*

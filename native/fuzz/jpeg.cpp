@@ -48,7 +48,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const bool is_cropped = seed % 3;
   SeekIndex index(1 << 20);
   const auto ours = Attempt{seed, is_cropped}.on(file);
-  Attempt{seed + 4, true, best_instruction_set(), JpegDecoders::kBoth, &index}.on(file);
+  const InstructionSet without_waves = std::min(best_instruction_set(), InstructionSet::kAvx2);
+  if (ours != Attempt{seed, is_cropped, without_waves}.on(file)) std::abort();
+  Attempt{seed + 4, true, without_waves, JpegDecoders::kBoth, &index}.on(file);
   if (ours != Attempt{seed, is_cropped, InstructionSet::kPortable, JpegDecoders::kBoth, &index}.on(file)) std::abort();
   // libjpeg also sees damage that lies beside a crop.
   const auto theirs = Attempt{seed, is_cropped, best_instruction_set(), JpegDecoders::kLibjpeg}.on(file);

@@ -148,7 +148,8 @@ void bind_images(nb::module_& module) {
 
   nb::enum_<InstructionSet>(module, "InstructionSet")
       .value("PORTABLE", InstructionSet::kPortable)
-      .value("AVX2", InstructionSet::kAvx2);
+      .value("AVX2", InstructionSet::kAvx2)
+      .value("AVX512", InstructionSet::kAvx512);
   module.attr("BEST_INSTRUCTION_SET") = best_instruction_set();
   nb::enum_<JpegDecoders>(module, "JpegDecoders")
       .value("BOTH", JpegDecoders::kBoth)

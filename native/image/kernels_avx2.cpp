@@ -169,7 +169,7 @@ const Kernels kAvx2Kernels{resample_down, resample_across, mirror, normalize, []
 }  // namespace
 
 const Kernels& kernels_for(InstructionSet set) {
-  return set == InstructionSet::kAvx2 ? kAvx2Kernels : kPortableKernels;
+  return set >= InstructionSet::kAvx2 ? kAvx2Kernels : kPortableKernels;
 }
 
 }  // namespace feedline

@@ -44,7 +44,7 @@ def instruction_set() -> _native.InstructionSet:
     best, known = _native.BEST_INSTRUCTION_SET, _native.InstructionSet.__members__
     name = os.environ.get("FEEDLINE_INSTRUCTION_SET") or best.name
     if name.upper() not in known:
-        raise ValueError(f"FEEDLINE_INSTRUCTION_SET must be {' or '.join(map(str.lower, known))}, not {name!r}")
+        raise ValueError(f"FEEDLINE_INSTRUCTION_SET must be one of {', '.join(known).lower()}, not {name!r}")
     return min(best, known[name.upper()], key=lambda one: one.value)
 
 

@@ -13,6 +13,7 @@ IMAGE_LIBRARIES: dict[str, str]  # by the formats that this build decodes
 class InstructionSet(enum.Enum):
     PORTABLE = 0
     AVX2 = 1
+    AVX512 = 2
 
 BEST_INSTRUCTION_SET: InstructionSet
 

@@ -102,7 +102,7 @@ def test_the_environment_selects_a_lower_instruction_set(feedline, monkeypatch):
     monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "portable")
     assert feedline("info", "--json").json["vector_instructions"] == "portable"
     monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "mmx")
-    with pytest.raises(ValueError, match="FEEDLINE_INSTRUCTION_SET must be portable or avx2, not 'mmx'"):
+    with pytest.raises(ValueError, match="FEEDLINE_INSTRUCTION_SET must be one of portable, avx2, avx512, not 'mmx'"):
         fl.from_arrays(np.zeros((1, 4, 4, 3), np.uint8)).map(fl.image.resize(2)).peek()
 
 

@@ -45,13 +45,18 @@ def decoded_by(who, monkeypatch):
     monkeypatch.setattr(_job, "jpeg_decoders", _native.JpegDecoders[who])
 
 
+@pytest.fixture
+def with_the_index(monkeypatch):
+    monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "avx2")  # AVX-512 does without it
+
+
 @pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("size", [3, 60])
 @pytest.mark.parametrize("name", FILES | UNINDEXED)
 def test_first_and_later_passes_give_the_pixels_of_libjpeg(name, size, monkeypatch):
     data, decode = (FILES | UNINDEXED)[name], image.decode()
     first, later = crops(data, decode, size), crops(data, decode, size)
-    assert (index_bytes(decode) > 0) == (name in FILES)
+    assert (index_bytes(decode) > 0) == (name in FILES and os.environ["FEEDLINE_INSTRUCTION_SET"] != "avx512")
     decoded_by("LIBJPEG", monkeypatch)
     plain = crops(data, image.decode(), size)
     assert worst(first, plain) == worst(later, plain) == 0
@@ -88,15 +93,27 @@ def test_a_file_that_our_decoders_do_not_take_is_told_apart(monkeypatch):
         through([encoded(WIDE, keep_rgb=True)], image.decode())
 
 
-def test_a_scan_of_many_stretches_is_walked_in_step(monkeypatch):
-    data, decode = encoded(np.resize(NOISE, (800, 1100, 3)), quality=95), image.decode(exact=True)
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("options", [{}, {"optimize": True}, {"subsampling": "4:4:4", "quality": 100}], ids=str)
+@pytest.mark.parametrize("flat_rows", [0, 2400])
+def test_a_scan_of_many_stretches_is_read_in_step(flat_rows, options, monkeypatch):
+    """Flat rows have few bits to a block, and the same few over and over, in which a wrong guess stays wrong."""
+    monkeypatch.setattr(ImageFile, "MAXBLOCK", 1 << 23)
+    noise = np.resize(NOISE, (400, 1100, 3))
+    data = encoded(np.vstack([noise, np.zeros((flat_rows, 1100, 3), np.uint8), noise]), **{"quality": 95} | options)
+
+    def results():
+        decode = image.decode(exact=True)
+        return through([data], decode)[0].tobytes(), crops(data, decode, 40, count=6).tobytes()
+
     decoded_by("OURS", monkeypatch)
-    ours = crops(data, decode, 40, count=6)
+    ours = results()
     decoded_by("LIBJPEG", monkeypatch)
     assert len(data) > 10 * 2**16
-    assert worst(ours, crops(data, decode, 40, count=6)) == 0
+    assert ours == results()
 
 
+@pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("name", ["4:2:0", "grey", "row restarts", "progressive"])
 def test_a_scan_that_lacks_any_of_its_last_bytes_is_damaged(name):
     data = (FILES | UNINDEXED)[name]
@@ -119,6 +136,7 @@ def test_a_lossless_jpeg_is_left_to_pillow():
     assert picture.ravel().tolist() == [130, 130]
 
 
+@pytest.mark.usefixtures("with_the_index")
 def test_a_file_that_changes_at_the_same_size_and_time_gets_no_stale_entry(tmp_path):
     path, files = tmp_path / "a.jpg", [encoded(photo(200, 200, seed)) for seed in (1, 2)]
     ds = fl.read_image_folder(path.write_bytes(files[0]) and tmp_path).map(image.center_crop(40))
@@ -128,6 +146,7 @@ def test_a_file_that_changes_at_the_same_size_and_time_gets_no_stale_entry(tmp_p
         assert worst(next(iter(ds))["image"], np.asarray(Image.open(path))[80:120, 80:120]) == 0
 
 
+@pytest.mark.usefixtures("with_the_index")
 def test_the_index_keeps_to_its_budget(monkeypatch):
     monkeypatch.setenv("FEEDLINE_SEEK_INDEX_MB", "1")
     tall, decode = encoded(np.zeros((16_000, 8), np.uint8)), image.decode()
@@ -140,8 +159,9 @@ def test_the_index_keeps_to_its_budget(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["4:2:0", "noise", "short restarts"])
-def test_damage_has_one_outcome_with_and_without_the_index(name):
-    def outcome(data, decode):
+def test_damage_has_one_outcome_with_every_instruction_set_and_with_the_index(name, monkeypatch):
+    def outcome(data, decode, instruction_set):
+        monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", instruction_set)
         try:
             return crops(data, decode, count=3).tobytes()
         except fl.DataError as error:
@@ -153,8 +173,8 @@ def test_damage_has_one_outcome_with_and_without_the_index(name):
         start = rng.integers(700, len(data) - 9)
         data[start : start + 6] = rng.bytes(rng.integers(7))
         decode = image.decode()
-        outcomes.add(type(first := outcome(bytes(data), decode)))
-        assert outcome(bytes(data), decode) == first
+        (only,) = {outcome(bytes(data), decode, name) for name in _native.InstructionSet.__members__}
+        outcomes.add(type(only))
     assert bytes in outcomes
 
 

@@ -143,10 +143,11 @@ def test_fusing_never_changes_the_result(seed):
 def test_vector_and_portable_kernels_give_the_same_bits(seed, monkeypatch):
     rng = random.Random(seed)
     steps, pictures = random_steps(rng), random_pictures(rng)
-    monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "avx2")
-    vector = through(pictures, *steps)
-    monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", "portable")
-    assert [one.tobytes() for one in through(pictures, *steps)] == [one.tobytes() for one in vector]
+    results = set()
+    for name in _native.InstructionSet.__members__:  # one that the CPU lacks stands for its best
+        monkeypatch.setenv("FEEDLINE_INSTRUCTION_SET", name)
+        results.add(tuple(one.tobytes() for one in through(pictures, *steps)))
+    assert len(results) == 1
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -1,5 +1,9 @@
 #include "image/jpeg/baseline.h"
 
+#ifdef __x86_64__
+#include "image/jpeg/avx512/wave_decoder.h"
+#endif
+
 namespace feedline::jpeg {
 namespace {
 
@@ -22,7 +26,8 @@ void BaselineDecoder::add_restart_intervals(const Frame& frame, const Region& wa
   }
 }
 
-// Each row is a run. It starts at the nearest known point, or else at the very MCU, which the walker finds.
+// Each row is a run. It starts at the nearest known point, or else at the very MCU, which the walker finds. `points`,
+// if given, gets the ones passed.
 bool BaselineDecoder::add_rows(const Frame& frame, const Region& wanted, std::vector<SeekPoint>* points) {
   const int64_t columns = frame.columns(), points_per_row = (columns + kColumnsPerPoint - 1) / kColumnsPerPoint;
   const auto mcu_of = [&](int64_t point) {
@@ -46,16 +51,39 @@ bool BaselineDecoder::add_rows(const Frame& frame, const Region& wanted, std::ve
   return true;
 }
 
-bool BaselineDecoder::decode(const Frame& frame, std::string_view file, std::vector<SeekPoint>* points,
+bool BaselineDecoder::add_rows_with(SeekIndex& index, const Frame& frame, std::string_view file, const Region& wanted) {
+  const SeekIndex::Key key = SeekIndex::key_of(file);
+  points_.clear();
+  index.find(key, points_);
+  const size_t known = points_.size();
+  if (!add_rows(frame, wanted, &points_)) return false;
+  if (points_.size() > known) index.keep(key, points_);
+  return true;
+}
+
+// None if the CPU or the codes do not suit. Waves pass over blocks so fast that a seek index would gain little.
+std::optional<bool> BaselineDecoder::decode_in_waves([[maybe_unused]] const Frame& frame,
+                                                     [[maybe_unused]] Planes& planes) {
+#ifdef __x86_64__
+  if (set_ < InstructionSet::kAvx512) return {};
+  if (!waves_) waves_.reset(new WaveDecoder);
+  if (waves_->start(frame, bits_)) return waves_->decode(planes);
+#endif
+  return {};
+}
+
+bool BaselineDecoder::decode(const Frame& frame, std::string_view file, std::string_view scan, SeekIndex* index,
                              Planes& planes) {
   const int64_t length = frame.restart_interval, mcus = frame.columns() * frame.rows();
   const size_t intervals = length ? (mcus + length - 1) / length : 1;
-  if (!bits_.read(file) || file.substr(0, 2) != kEndMarker || bits_.borders().size() != intervals + 1) return false;
+  if (!bits_.read(scan) || scan.substr(0, 2) != kEndMarker || bits_.borders().size() != intervals + 1) return false;
+  if (const auto is_sound = intervals == 1 ? decode_in_waves(frame, planes) : std::nullopt) return *is_sound;
   if (!compiled_for(set_, [&] { return values_.build(frame); })) return false;
   runs_.clear();
+  const Region& wanted = planes.wanted();
   if (intervals > 1) {
-    add_restart_intervals(frame, planes.wanted());
-  } else if (!add_rows(frame, planes.wanted(), points)) {
+    add_restart_intervals(frame, wanted);
+  } else if (!(index ? add_rows_with(*index, frame, file, wanted) : add_rows(frame, wanted, nullptr))) {
     return false;
   }
   return decoder_.decode(frame, bits_, values_, runs_, planes);

@@ -6,15 +6,19 @@
 
 namespace feedline::jpeg {
 
+class WaveDecoder;
+
 class BaselineDecoder {
  public:
   explicit BaselineDecoder(InstructionSet set) : set_(set), walker_(set), decoder_(set) {}
 
-  // `file` starts with the scan's data. `points`, if given, has those known of this file, and gets the ones passed.
-  // False for anything irregular, which is then for libjpeg to judge.
-  bool decode(const Frame& frame, std::string_view file, std::vector<SeekPoint>* points, Planes& planes);
+  // `scan` is the rest of `file` from the scan's data on, and `index` may be null. False for anything irregular, which
+  // is then for libjpeg to judge.
+  bool decode(const Frame& frame, std::string_view file, std::string_view scan, SeekIndex* index, Planes& planes);
 
  private:
+  std::optional<bool> decode_in_waves(const Frame& frame, Planes& planes);
+  bool add_rows_with(SeekIndex& index, const Frame& frame, std::string_view file, const Region& wanted);
   void add_restart_intervals(const Frame& frame, const Region& wanted);
   bool add_rows(const Frame& frame, const Region& wanted, std::vector<SeekPoint>* points);
 
@@ -24,6 +28,8 @@ class BaselineDecoder {
   Walker walker_;
   RunDecoder decoder_;
   std::vector<Run> runs_;
+  std::vector<SeekPoint> points_;
+  std::shared_ptr<WaveDecoder> waves_;
 };
 
 }  // namespace feedline::jpeg

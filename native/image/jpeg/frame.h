@@ -53,6 +53,20 @@ struct Frame {
   int64_t rows() const { return (size.height + 8 * down - 1) / (8 * down); }
   int blocks() const { return across * down + components - 1; }
   int component_of(int block) const { return block < across * down ? 0 : block - across * down + 1; }
+
+  // In whole MCUs. A DC coefficient is stored as its difference from that of the component's block before it.
+  void undo_dc_differences(Block* block, const Block* end, int16_t (&predictors)[3]) const {
+    const int luma_blocks = across * down;
+    auto [luma, blue, red] = predictors;
+    while (block < end) {
+      for (int i = 0; i < luma_blocks; ++i, ++block) block->at[0] = luma += block->at[0];
+      if (components == 1) continue;
+      block[0].at[0] = blue += block[0].at[0];
+      block[1].at[0] = red += block[1].at[0];
+      block += 2;
+    }
+    predictors[0] = luma, predictors[1] = blue, predictors[2] = red;
+  }
 };
 
 }  // namespace feedline::jpeg

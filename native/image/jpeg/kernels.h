@@ -45,12 +45,19 @@ struct Squares {
   ptrdiff_t step, stride;  // to the next square, and to the next row within one
 };
 
+// In sixteenths. libjpeg rounds neighbouring outputs differently, so that the errors cancel.
+struct Rounding {
+  uint16_t left, right;
+};
+
 struct Kernels {
   static constexpr int kPixelsAtOnce = 32;
 
   // Coefficients that no picture gives wrap round when they are dequantised, and are clipped after each pass.
   void (*inverse_dct)(int side, Blocks blocks, const Block& quantization, Squares out);
-  // May go on to a multiple of kPixelsAtOnce.
+  // Makes two outputs of each sample. Each is three quarters of the nearest sample and one quarter of the next, in both
+  // directions. This and `to_rgb` may go on to a multiple of kPixelsAtOnce.
+  void (*upsample)(const uint8_t* near, const uint8_t* far, int64_t count, Rounding rounding, uint8_t* out);
   void (*to_rgb)(const uint8_t* luma, const uint8_t* cb, const uint8_t* cr, int64_t count, uint8_t* out);
 };
 

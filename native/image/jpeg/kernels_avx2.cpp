@@ -100,6 +100,29 @@ void inverse_dct(int side, Blocks blocks, const Block& quantization, Squares out
   (side == 8 ? inverse_dct_of<8> : side == 4 ? inverse_dct_of<4> : inverse_dct_of<2>)(blocks, quantization, out);
 }
 
+// One instruction weighs and adds each pair of neighbouring bytes, so every second sample is done without a shuffle.
+// Gives the two outputs of each as 16 bits.
+[[gnu::always_inline]] AVX2 inline Vector upsample_every_second(const uint8_t* near, const uint8_t* far,
+                                                                Rounding rounding) {
+  const auto sixteenths = [&](int offset, int weights, uint16_t added) AVX2 {
+    const Vector most = _mm256_maddubs_epi16(load(near + offset), _mm256_set1_epi16(3 * weights));
+    const Vector rest = _mm256_maddubs_epi16(load(far + offset), _mm256_set1_epi16(weights));
+    return _mm256_add_epi16(_mm256_add_epi16(most, rest), _mm256_set1_epi16(added));
+  };
+  const Vector left = _mm256_srli_epi16(sixteenths(-1, 0x0301, rounding.left), 4);
+  return left | (_mm256_slli_epi16(sixteenths(0, 0x0103, rounding.right), 4) & _mm256_set1_epi16(~0xFF));
+}
+
+AVX2 void upsample(const uint8_t* near, const uint8_t* far, int64_t count, Rounding rounding, uint8_t* out) {
+  for (int64_t x = 0; x < count; x += 32) {
+    const Vector even = upsample_every_second(near + x, far + x, rounding);
+    const Vector odd = upsample_every_second(near + x + 1, far + x + 1, rounding);
+    __m128i* const runs = reinterpret_cast<__m128i*>(out + 2 * x);
+    _mm256_storeu2_m128i(runs + 2, runs, _mm256_unpacklo_epi16(even, odd));
+    _mm256_storeu2_m128i(runs + 3, runs + 1, _mm256_unpackhi_epi16(even, odd));
+  }
+}
+
 // The factors do not fit 16 bits, so their whole parts are added separately. For every chroma value, the rest of red's
 // and blue's factors gives the same result when it is rounded to 15 bits.
 constexpr int kRedRest = 13173, kBlueRest = -7471;
@@ -170,12 +193,12 @@ AVX2 void to_rgb(const uint8_t* luma, const uint8_t* cb, const uint8_t* cr, int6
   }
 }
 
-const Kernels kAvx2Kernels{inverse_dct, to_rgb};
+const Kernels kAvx2Kernels{inverse_dct, upsample, to_rgb};
 
 }  // namespace
 
 const Kernels& kernels_for(InstructionSet set) {
-  return set == InstructionSet::kAvx2 ? kAvx2Kernels : kPortableKernels;
+  return set >= InstructionSet::kAvx2 ? kAvx2Kernels : kPortableKernels;
 }
 
 }  // namespace feedline::jpeg

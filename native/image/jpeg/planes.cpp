@@ -9,17 +9,6 @@ Span covering(Span samples, int64_t margin, int64_t mcu, int64_t mcus) {
   return {std::max<int64_t>(samples.begin - margin, 0) / mcu, std::min(divide_up(samples.end + margin, mcu), mcus)};
 }
 
-// Each output is three quarters of the nearest sample and one quarter of the next, in both directions. libjpeg rounds
-// neighbouring outputs differently, so that the errors cancel.
-void upsample(const uint8_t* __restrict near, const uint8_t* __restrict far, int64_t count, uint16_t left_rounding,
-              uint16_t right_rounding, uint8_t* __restrict out) {
-  const auto column = [&](int64_t x) { return static_cast<uint16_t>(3 * near[x] + far[x]); };
-  for (int64_t x = 0; x < count; ++x) {
-    out[2 * x] = static_cast<uint16_t>(3 * column(x) + column(x - 1) + left_rounding) >> 4;
-    out[2 * x + 1] = static_cast<uint16_t>(3 * column(x) + column(x + 1) + right_rounding) >> 4;
-  }
-}
-
 void gray_to_rgb(const uint8_t* __restrict gray, int64_t count, uint8_t* __restrict out) {
   for (int64_t x = 0; x < count; ++x) out[3 * x] = out[3 * x + 1] = out[3 * x + 2] = gray[x];
 }
@@ -80,7 +69,8 @@ const uint8_t* Planes::chroma_row(const Plane& plane, int64_t y, uint8_t* room) 
   const int64_t x = region_.x.begin / 2, near = y >> is_low_;
   const int64_t far = is_low_ ? std::clamp<int64_t>(near + (y % 2 ? 1 : -1), 0, plane.size.height - 1) : near;
   const int64_t count = divide_up(divide_up(region_.x.end, 2) - x, Kernels::kPixelsAtOnce) * Kernels::kPixelsAtOnce;
-  upsample(sample(plane, x, near), sample(plane, x, far), count, is_low_ ? 8 : 4, is_low_ ? 7 : 8, room);
+  kernels_.upsample(sample(plane, x, near), sample(plane, x, far), count, is_low_ ? Rounding{8, 7} : Rounding{4, 8},
+                    room);
   return room + region_.x.begin % 2;
 }
 

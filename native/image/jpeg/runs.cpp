@@ -106,17 +106,10 @@ int64_t RunDecoder::next_mcus(const Run& run) const {
 
 void RunDecoder::hand_over(Run& run, Block* end, Planes& planes) const {
   const int64_t count = next_mcus(run);
-  const int blocks = frame_->blocks(), luma_blocks = frame_->across * frame_->down;
-  Block* const first = end - count * blocks;
-  int16_t luma = run.start.predictors[0], blue = run.start.predictors[1], red = run.start.predictors[2];
-  for (Block* block = first; block < end;) {
-    for (int i = 0; i < luma_blocks; ++i, ++block) block->at[0] = luma += block->at[0];
-    if (blocks == 1) continue;
-    block[0].at[0] = blue += block[0].at[0];
-    block[1].at[0] = red += block[1].at[0];
-    block += 2;
-  }
-  run.start = {0, {luma, blue, red}};
+  Block* const first = end - count * frame_->blocks();
+  int16_t predictors[] = {run.start.predictors[0], run.start.predictors[1], run.start.predictors[2]};
+  frame_->undo_dc_differences(first, end, predictors);
+  run.start = {0, {predictors[0], predictors[1], predictors[2]}};
   planes.add(run.mcus.begin, count, first);
   std::memset(first, 0, (end - first) * sizeof *first);
   run.mcus.begin += count;

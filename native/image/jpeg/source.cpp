@@ -155,22 +155,10 @@ bool JpegSource::describe(jpeg::Frame& frame) const {
   return true;
 }
 
-bool JpegSource::decode_baseline(JpegScratch& scratch) {
-  if (!index_ || info_.restart_interval) {
-    return scratch.baseline.decode(scratch.frame, entropy_coded_, nullptr, scratch.planes);
-  }
-  const SeekIndex::Key key = SeekIndex::key_of(bytes_);
-  scratch.points.clear();
-  index_->find(key, scratch.points);
-  const size_t known = scratch.points.size();
-  if (!scratch.baseline.decode(scratch.frame, entropy_coded_, &scratch.points, scratch.planes)) return false;
-  if (scratch.points.size() > known) index_->keep(key, scratch.points);
-  return true;
-}
-
 bool JpegSource::decode_with_our_own(JpegScratch& scratch, const Region& region, int shrink) {
   if (!describe(scratch.frame) || !scratch.planes.start(scratch.frame, region, shrink)) return false;
-  if (!info_.progressive_mode) return decode_baseline(scratch);
+  if (!info_.progressive_mode)
+    return scratch.baseline.decode(scratch.frame, bytes_, entropy_coded_, index_, scratch.planes);
   const size_t scan_header = 8 + 2 * info_.comps_in_scan;
   const std::string_view scans = bytes_.substr(bytes_.size() - entropy_coded_.size() - scan_header);
   return scratch.progressive.decode(scratch.frame, scans, scratch.planes);

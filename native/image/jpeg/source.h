@@ -24,7 +24,6 @@ struct JpegScratch {
   jpeg::Planes planes;
   jpeg::BaselineDecoder baseline;
   jpeg::ProgressiveDecoder progressive;
-  std::vector<SeekPoint> points;
 };
 
 // Good for one picture: libjpeg would carry tables over to a later file that lacks its own.
@@ -50,7 +49,6 @@ class JpegSource final : public PixelSource {
   void guarded(Problem::Kind kind, Calls calls);
   void start(std::string_view bytes);
   bool describe(jpeg::Frame& frame) const;
-  bool decode_baseline(JpegScratch& scratch);
   bool decode_with_our_own(JpegScratch& scratch, const Region& region, int shrink);
   View decode_with_libjpeg(const Region& region, int shrink);
   static void fail(j_common_ptr info);
