@@ -16,6 +16,7 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/ctf/bindings.cpp
   native/ctf/index.cpp
   native/ctf/parse.cpp
+  native/ctf/short_numbers.cpp
   native/image/augment.cpp
   native/image/bindings.cpp
   native/image/boxes.cpp

@@ -89,7 +89,7 @@ fuzz: fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records
 
 fuzz-ctf:
 	mkdir -p build/fuzz/ctf
-	$(FUZZ_CXX) native/fuzz/ctf.cpp native/ctf/index.cpp native/ctf/parse.cpp -o build/fuzz/fuzz_ctf
+	$(FUZZ_CXX) native/fuzz/ctf.cpp $(addprefix native/ctf/,index.cpp parse.cpp short_numbers.cpp) -o build/fuzz/fuzz_ctf
 	build/fuzz/fuzz_ctf $(FUZZ_RUN) -max_len=512 build/fuzz/ctf tests/cntk/cases/ctf
 
 fuzz-records:

@@ -1,5 +1,6 @@
 #include "ctf/bindings.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
@@ -39,7 +40,7 @@ ctf::Room room_in(const Target& target, const ctf::Stream& stream, size_t row) {
 
 // Gives the row, line, stream and message of the first mistake, or None.
 nb::object read_sequences(int descriptor, const std::vector<StreamTuple>& tuples, Indices begins, Indices ends,
-                          const std::vector<Target>& targets) {
+                          const std::vector<Target>& targets, InstructionSet set) {
   constexpr int64_t kReadAhead = 1 << 18;
   const std::vector<ctf::Stream> streams = streams_from(tuples);
   const size_t count = begins.size();
@@ -74,7 +75,7 @@ nb::object read_sequences(int descriptor, const std::vector<StreamTuple>& tuples
       char* start = text.data() + (begin[row] - begin[first]);
       const size_t size = end[row] - begin[row];
       const char following = std::exchange(start[size], '\0');
-      if ((mistake = ctf::parse_sequence({start, size}, streams, rooms.data()))) break;
+      if ((mistake = ctf::parse_sequence({start, size}, streams, rooms.data(), set))) break;
       start[size] = following;
     }
   }
@@ -88,8 +89,13 @@ nb::object read_sequences(int descriptor, const std::vector<StreamTuple>& tuples
 
 void bind_ctf(nb::module_& module) {
   nb::class_<ctf::Index>(module, "CtfIndex")
-      .def("__init__", [](ctf::Index* memory,
-                          const std::vector<StreamTuple>& streams) { new (memory) ctf::Index(streams_from(streams)); })
+      .def(
+          "__init__",
+          [](ctf::Index* memory, const std::vector<StreamTuple>& streams, std::optional<bool> has_ids,
+             int64_t first_id) { new (memory) ctf::Index(streams_from(streams), has_ids, first_id); },
+          nb::arg("streams"), nb::arg("has_ids") = nb::none(), nb::arg("first_id") = 0)
+      .def_prop_ro("has_ids", &ctf::Index::has_ids)
+      .def_prop_ro("line_count", &ctf::Index::line_count)
       .def("feed",
            [](ctf::Index& index, Vector<const uint8_t> text, int64_t offset) {
              Released released;

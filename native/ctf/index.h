@@ -7,10 +7,17 @@ namespace feedline::ctf {
 
 class Index {
  public:
-  explicit Index(std::vector<Stream> streams) : streams_(std::move(streams)) {}
+  // For a later part of a file, `has_ids` is that of the first, and `first_id` is the id of its first sequence.
+  explicit Index(std::vector<Stream> streams, std::optional<bool> has_ids = {}, int64_t first_id = 0)
+      : streams_(std::move(streams)), has_ids_(has_ids) {
+    if (has_ids) announced_ = first_id;
+  }
 
   // `text` is whole lines, which start at `offset` in the file.
   void feed(std::string_view text, int64_t offset);
+
+  std::optional<bool> has_ids() const { return has_ids_; }  // the first line with data decides
+  int64_t line_count() const { return line_; }
 
   std::vector<int64_t> offsets, lines, keys;  // per sequence
   std::vector<int64_t> samples, pairs;        // per sequence and stream

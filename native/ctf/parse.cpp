@@ -1,9 +1,13 @@
 #include "ctf/parse.h"
 
+#include "ctf/short_numbers.h"
+
 namespace feedline::ctf {
 namespace {
 
 constexpr const char* kChanged = "the file has changed since it was opened";
+
+constexpr size_t kWorthVectors = 32;  // bytes of a field
 
 struct Rejected {
   std::string message;
@@ -16,8 +20,9 @@ struct Rejected {
 }
 
 // One-hot labels and the backgrounds of pictures are mostly zeros, which need no parsing.
-void parse_dense(const char* at, const char* end, int64_t dim, float* out) {
+void parse_dense(const char* at, const char* end, int64_t dim, float* out, bool with_vectors) {
   std::fill_n(out, dim, 0.0f);
+  if (with_vectors && parse_short_dense({at, static_cast<size_t>(end - at)}, dim, out)) return;
   const int64_t count = for_each_token<true>(at, end, [&](int64_t number, const char* start, const char* stop) {
     float value = 0;
     if (!parse_token(start, stop, value)) reject("a number", start, stop);
@@ -26,7 +31,8 @@ void parse_dense(const char* at, const char* end, int64_t dim, float* out) {
   if (count != dim) throw Rejected{"expected " + std::to_string(dim) + " values, found " + std::to_string(count)};
 }
 
-void parse_sparse(const char* at, const char* end, int64_t dim, Room& room) {
+void parse_sparse(const char* at, const char* end, int64_t dim, Room& room, bool with_vectors) {
+  if (with_vectors && parse_short_sparse({at, static_cast<size_t>(end - at)}, dim, room)) return;
   const int64_t count = for_each_token<false>(at, end, [&](int64_t, const char* start, const char* stop) {
     const uint64_t word = eight_bytes(start), colons = first_byte(word, ':');
     const char* colon = colons ? start + __builtin_ctzll(colons) / 8 : std::find(start, stop, ':');
@@ -43,7 +49,8 @@ void parse_sparse(const char* at, const char* end, int64_t dim, Room& room) {
   *room.row_sizes++ = static_cast<int32_t>(count);
 }
 
-std::optional<Mistake> parse(std::string_view text, const std::vector<Stream>& streams, Room* rooms) {
+std::optional<Mistake> parse(std::string_view text, const std::vector<Stream>& streams, Room* rooms,
+                             InstructionSet set) {
   thread_local std::vector<int64_t> latest_lines;
   std::vector<int64_t>& latest_line = latest_lines;
   latest_line.assign(streams.size(), -1);
@@ -65,8 +72,10 @@ std::optional<Mistake> parse(std::string_view text, const std::vector<Stream>& s
         Room& room = rooms[number];
         if (room.samples-- <= 0) throw Rejected{kChanged};
         const Stream& stream = streams[number];
-        if (stream.sparse) return parse_sparse(values.data(), values.data() + values.size(), stream.dim, room);
-        parse_dense(values.data(), values.data() + values.size(), stream.dim, room.values);
+        const char *at = values.data(), *end = at + values.size();
+        const bool with_vectors = set >= InstructionSet::kAvx2 && values.size() >= kWorthVectors;
+        if (stream.sparse) return parse_sparse(at, end, stream.dim, room, with_vectors);
+        parse_dense(at, end, stream.dim, room.values, with_vectors);
         room.values += stream.dim;
       });
     }
@@ -80,21 +89,11 @@ std::optional<Mistake> parse(std::string_view text, const std::vector<Stream>& s
   return {};
 }
 
-#ifdef __x86_64__
-// The same code with newer instructions for counting and shifting bits, which is most of what it does.
-__attribute__((target("avx2,bmi,bmi2,popcnt"), flatten)) std::optional<Mistake> parse_with_bmi(
-    std::string_view text, const std::vector<Stream>& streams, Room* rooms) {
-  return parse(text, streams, rooms);
-}
-#endif
-
 }  // namespace
 
-std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<Stream>& streams, Room* rooms) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) return parse_with_bmi(text, streams, rooms);
-#endif
-  return parse(text, streams, rooms);
+std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<Stream>& streams, Room* rooms,
+                                      InstructionSet set) {
+  return compiled_for(set, [&] { return parse(text, streams, rooms, set); });
 }
 
 }  // namespace feedline::ctf

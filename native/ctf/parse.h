@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ctf/tokens.h"
+#include "instruction_set.h"
 
 namespace feedline::ctf {
 
@@ -19,6 +20,7 @@ struct Mistake {
 };
 
 // A NUL and kSlack readable bytes must follow `text`, so that loops need not check for its end. Uses the rooms up.
-std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<Stream>& streams, Room* rooms);
+std::optional<Mistake> parse_sequence(std::string_view text, const std::vector<Stream>& streams, Room* rooms,
+                                      InstructionSet set);
 
 }  // namespace feedline::ctf

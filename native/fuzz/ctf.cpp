@@ -11,7 +11,13 @@ using namespace feedline::ctf;
 
 namespace {
 
-void read_all(std::string_view indexed, std::string_view parsed, const std::vector<Stream>& streams) {
+// Gives all the values and mistakes.
+std::string read_with(feedline::InstructionSet set, std::string_view indexed, std::string_view parsed,
+                      const std::vector<Stream>& streams) {
+  std::string result;
+  const auto note = [&](const auto& arrays) {
+    for (const auto& array : arrays) result.append(reinterpret_cast<const char*>(array.data()), 4 * array.size());
+  };
   Index index(streams);
   index.feed(indexed, 0);
   index.offsets.push_back(indexed.size());
@@ -28,9 +34,16 @@ void read_all(std::string_view indexed, std::string_view parsed, const std::vect
     const size_t size = index.offsets[sequence + 1] - index.offsets[sequence];
     const auto text = std::make_unique<char[]>(size + 1 + kSlack);
     parsed.copy(text.get(), size, index.offsets[sequence]);
-    const auto mistake = parse_sequence({text.get(), size}, streams, rooms.data());
+    const auto mistake = parse_sequence({text.get(), size}, streams, rooms.data(), set);
     if (mistake && indexed == parsed && mistake->message.rfind("the file has changed", 0) == 0) std::abort();
+    mistake ? void(result += mistake->message) : (note(values), note(integers));
   }
+  return result;
+}
+
+void read_all(std::string_view indexed, std::string_view parsed, const std::vector<Stream>& streams) {
+  const std::string plain = read_with(feedline::InstructionSet::kPortable, indexed, parsed, streams);
+  if (read_with(feedline::best_instruction_set(), indexed, parsed, streams) != plain) std::abort();
 }
 
 // Whatever is taken for a number must have the C library's value, to one unit in the last place.

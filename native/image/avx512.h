@@ -14,7 +14,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "image/instruction_set.h"
+#include "instruction_set.h"
 
 #define INLINE_AVX512 [[gnu::always_inline]] AVX512 inline
 

@@ -3,8 +3,8 @@
 
 #include <variant>
 
-#include "image/instruction_set.h"
 #include "image/step.h"
+#include "instruction_set.h"
 
 namespace feedline {
 

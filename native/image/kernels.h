@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/filter.h"
-#include "image/instruction_set.h"
+#include "instruction_set.h"
 
 namespace feedline {
 

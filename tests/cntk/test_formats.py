@@ -7,7 +7,10 @@ from support import cbf, run
 
 import feedline as fl
 import feedline.cntk as io
+from feedline import _host
 from feedline._readers import ctf, ctf_index
+from feedline._storage.access import Access
+from feedline._storage.folder import local_file
 
 STREAMS = io.StreamDefs(x=io.StreamDef("x", 2), labels=io.StreamDef("y", 5, is_sparse=True))
 
@@ -60,6 +63,52 @@ def test_numbers_have_the_values_that_python_gives_them(tmp_path):
     (element,) = fl.read_ctf(written(tmp_path, "|x " + " ".join(words)))
     with np.errstate(over="ignore"):
         assert element["x"].tobytes() == np.float32([float(word) for word in words]).tobytes()
+
+
+def short_number(rng):
+    digits = "".join(rng.choices("0123456789", k=rng.choice([1, 1, 2, 3, 5, 6, 7, 7, 8, 9])))
+    point = rng.randrange(len(digits) + 1)
+    word = rng.choice(["", "-"]) + rng.choice([digits, f"{digits[:point]}.{digits[point:]}"])
+    return rng.choices([word, "0", "1e-3", "+2"], [20, 8, 1, 1])[0]
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("count", [7, 16, 100, 1500])
+def test_long_lines_of_short_numbers_have_pythons_values(count, tmp_path):
+    rng = random.Random(count)
+    rows = [[short_number(rng) for _ in range(count)] for _ in range(20)]
+    lines = [
+        f"|x {' '.join(row)} |y\t" + rng.choice(" \t").join(f"{7 * n**2}:{word}" for n, word in enumerate(row))
+        for row in rows
+    ]
+    for element, row in zip(fl.read_ctf(written(tmp_path, "\n".join(lines))), rows, strict=True):
+        assert element["x"].tobytes() == element["y"].data.tobytes() == np.float32(list(map(float, row))).tobytes()
+        assert element["y"].indices.tolist() == [7 * n**2 for n in range(count)]
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("word", [".", "-", "-.", "1.2.3", "1-2", "--1", "1,5", "1:", ":1", "1.:2", "-1:2", "40:1"])
+@pytest.mark.parametrize(("field", "good"), [("x", "1.5"), ("y", "1:2")])
+def test_a_bad_word_among_short_numbers_is_named(field, good, word, tmp_path):
+    path = written(tmp_path, f"|{field} " + " ".join([good] * 20 + [word] + [good] * 19))
+    with pytest.raises(fl.DataError, match=f"found '{word}'"):
+        list(fl.read_ctf(path, io.StreamDefs(x=io.StreamDef(field, 40, field == "y"))))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_an_index_built_in_parts_is_that_of_one_pass(seed, tmp_path, monkeypatch):
+    rng = random.Random(seed)
+    heads = ["", "", "0 ", "0 ", "1 ", "2 ", f"{2**64 - 1} ", "junk "]
+    tails = ["|x 1 2", "|x 1 2 |y 1:1 2:1", "|y 3:1", "|# note", ""]
+    lines = ["5 " * (seed % 2) + "|x 1 2", *(rng.choice(heads) + rng.choice(tails) for _ in range(300))]
+    path = str(written(tmp_path, "\ufeff" + "\n".join(lines)))
+    local, fields = local_file(path, Access()), [(b"x", 2, False), (b"y", 5, True)]
+    whole = ctf_index.sequences_in(path, local, fields)
+    monkeypatch.setattr(ctf_index, "_SMALLEST_PART", 10)
+    monkeypatch.setattr(ctf_index, "_BLOCK_BYTES", 200)
+    monkeypatch.setattr(_host, "usable_cpus", lambda: 60)
+    assert len(ctf_index._parts(path, local)) > 20
+    np.testing.assert_equal(ctf_index.sequences_in(path, local, fields), whole)
 
 
 def test_streams_are_inferred_over_all_files(tmp_path):

@@ -1,8 +1,8 @@
 // The inverse DCT and the colour conversion, for each instruction set.
 #pragma once
 
-#include "image/instruction_set.h"
 #include "image/jpeg/frame.h"
+#include "instruction_set.h"
 
 namespace feedline::jpeg {
 

@@ -1,11 +1,11 @@
 // Decodes runs of a baseline scan's MCUs whose starts are known, several side by side, and hands them to the planes.
 #pragma once
 
-#include "image/instruction_set.h"
 #include "image/jpeg/planes.h"
 #include "image/jpeg/scan_bits.h"
 #include "image/jpeg/seek_index.h"
 #include "image/jpeg/values.h"
+#include "instruction_set.h"
 
 namespace feedline::jpeg {
 

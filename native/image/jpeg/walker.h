@@ -8,12 +8,12 @@
 
 #include <optional>
 
-#include "image/instruction_set.h"
 #include "image/jpeg/frame.h"
 #include "image/jpeg/leaps.h"
 #include "image/jpeg/scan_bits.h"
 #include "image/jpeg/seek_index.h"
 #include "image/jpeg/values.h"
+#include "instruction_set.h"
 
 namespace feedline::jpeg {
 

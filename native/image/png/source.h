@@ -1,8 +1,8 @@
 // Decodes a region of a PNG file to Pillow's pixels. What is irregular or rare is left to Pillow, as kNotNative.
 #pragma once
 
-#include "image/instruction_set.h"
 #include "image/png/chunks.h"
+#include "instruction_set.h"
 
 namespace feedline {
 

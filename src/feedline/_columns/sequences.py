@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -31,11 +31,20 @@ class Samples(NamedTuple):
 
 @functools.lru_cache(32)
 def _empty_csr(rows: int, dim: int) -> Any:
-    """Copying it is faster than SciPy's constructor, which checks what is known here."""
     import scipy.sparse
 
     matrix = scipy.sparse.csr_matrix((rows, dim))
     matrix.indptr = None
+    return matrix
+
+
+def _csr(values: NDArray[Any], indices: NDArray[Any], pointers: NDArray[Any], dim: int, ascending: bool) -> Any:
+    """Copying an empty one is faster than SciPy's constructor, which checks what is known here."""
+    empty = _empty_csr(len(pointers) - 1, dim)
+    matrix = object.__new__(type(empty))
+    vars(matrix).update(vars(empty), data=values, indices=indices, indptr=pointers)
+    if not ascending:
+        matrix.sum_duplicates()
     return matrix
 
 
@@ -89,22 +98,40 @@ class Sequences(Column):
 
     def flat(self, pool: Pool) -> Any:
         """All samples as the rows of a new array or CSR matrix."""
-        (values, indices, row_sizes, dim), (starts, lengths, first_pairs, pairs) = self.samples, self.spans
-        rows = int(lengths.sum())
-        if indices is None or row_sizes is None:
-            out = pool.empty((rows, *values.shape[1:]), values.dtype)
-            if out.size:
-                _native.gather_runs(
-                    _memory.bytes_of(values), out.nbytes // rows, starts, lengths, _memory.bytes_of(out)
-                )
-            return out
-        matrix, count = copy.copy(_empty_csr(rows, dim)), int(pairs.sum())
-        matrix.data, matrix.indices = np.empty(count, values.dtype), np.empty(count, np.int32)
-        matrix.indptr = np.empty(rows + 1, np.int32)
+        if self.is_sparse:
+            values, indices, pointers, ascending = self._gathered_pairs()
+            return _csr(values, indices, pointers, self.samples.dim, ascending)
+        values, (starts, lengths) = self.samples.values, self.spans[:2]
+        out = pool.empty((int(lengths.sum()), *values.shape[1:]), values.dtype)
+        if out.size:
+            row_bytes = out.nbytes // len(out)
+            _native.gather_runs(_memory.bytes_of(values), row_bytes, starts, lengths, _memory.bytes_of(out))
+        return out
+
+    def flat_parts(self, bounds: Sequence[int], pool: Pool) -> list[Any]:
+        """As `flat`, for the sequences between each two bounds. One large gather can run without the GIL."""
+        rows = list(itertools.pairwise(np.append(0, self.lengths.cumsum())[bounds].tolist()))
+        if not self.is_sparse:
+            flat = self.flat(pool)
+            row_bytes = flat[:1].nbytes
+            return [pool.copy(flat[a:b]) if a * row_bytes % _memory.ALIGNMENT else flat[a:b] for a, b in rows]
+        (values, indices, pointers, ascending), parts = self._gathered_pairs(), []
+        for start, stop in rows:
+            pairs, own_pointers = slice(pointers[start], pointers[stop]), pointers[start : stop + 1] - pointers[start]
+            parts.append(_csr(values[pairs], indices[pairs], own_pointers, self.samples.dim, ascending))
+        return parts
+
+    def _gathered_pairs(self) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int32], bool]:
+        """A CSR matrix's three arrays, and whether the indices ascend in each row."""
+        (values, indices, row_sizes, _), count = self.samples, int(self.spans[3].sum())
+        assert indices is not None
+        assert row_sizes is not None
+        out_values, out_indices = np.empty(count, values.dtype), np.empty(count, np.int32)
+        pointers = np.empty(int(self.lengths.sum()) + 1, np.int32)
+        starts, lengths, first_pairs, pairs = self.spans
         sources = values.view(np.uint8), values.itemsize, indices, row_sizes, starts, lengths, first_pairs, pairs
-        if not _native.gather_sparse(*sources, matrix.data.view(np.uint8), matrix.indices, matrix.indptr):
-            matrix.sum_duplicates()
-        return matrix
+        ascending = _native.gather_sparse(*sources, out_values.view(np.uint8), out_indices, pointers)
+        return out_values, out_indices, pointers, ascending
 
     def values(self, context: TaskContext) -> list[Any]:
         flat = self.flat(context.pool)

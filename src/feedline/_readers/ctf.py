@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline import _checks, _native
+from feedline import _checks, _host, _native
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import starts_of
 from feedline._columns.keys import Indices
@@ -120,10 +120,9 @@ class CtfFile:
             )
             for column in room
         ]
+        begins, ends = self.offsets[records], self.offsets[records + 1]
         with reopened(self._local) as descriptor:
-            mistake = _native.ctf_read(
-                descriptor, self._fields, self.offsets[records], self.offsets[records + 1], targets
-            )
+            mistake = _native.ctf_read(descriptor, self._fields, begins, ends, targets, _host.instruction_set())
         if mistake:
             row, line, stream, problem = mistake
             text = problem.decode("utf-8", "backslashreplace").replace("\r", "\\r")

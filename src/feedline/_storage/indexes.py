@@ -63,12 +63,12 @@ def _write(target: IO[bytes], version: str | None, scan: Scan) -> None:
     checksum = count = 0
     target.seek(_HEADER.size)
     for offsets in scan(notes):
-        target.write(data := offsets.astype("<i8").tobytes())
+        target.write(data := np.ascontiguousarray(offsets, "<i8").data)
         checksum, count = zlib.crc32(data, checksum), count + len(offsets)
     notes = {name: note for name, note in notes.items() if not name.startswith("_")}
-    target.write(data := json.dumps({"file": version, "notes": notes}).encode())
+    target.write(about := json.dumps({"file": version, "notes": notes}).encode())
     target.seek(0)
-    target.write(_HEADER.pack(_MAGIC, VERSION, zlib.crc32(data, checksum), count))
+    target.write(_HEADER.pack(_MAGIC, VERSION, zlib.crc32(about, checksum), count))
     target.flush()
 
 

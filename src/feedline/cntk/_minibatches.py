@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,6 +31,11 @@ class Packed(NamedTuple):
     entry: Entry
     streams: list[MinibatchData]
     errors: list[tuple[DataError, int]]  # of the sequences that were left out, each with its record
+
+
+class _Part(NamedTuple):
+    streams: Sequence[tuple[Any, Indices]]  # each one's samples end to end, and their sequences' lengths
+    origins: Indices
 
 
 class _PackedColumn(Objects):
@@ -73,12 +79,12 @@ class Minibatches(Unary, Indexed):
         ]
         busy = [numbers[numbers != IDLE] for numbers in slots] if self.truncation else slots
         try:
-            chunk, packed, start = self._sequences(np.concatenate(busy), context) if busy else None, [], 0
-            for entry, numbers, own in zip(entries, slots, busy, strict=True):
-                part = chunk.take(slice(start, start + len(own))) if chunk and len(own) else None
-                packed.append(Packed(entry, self._pack(entry, numbers, part, context), []))
-                start += len(own)
-            return packed
+            chunk = self._sequences(np.concatenate(busy), context) if busy else None
+            parts = self._parts(chunk, [0, *itertools.accumulate(map(len, busy))], context)
+            return [
+                Packed(entry, self._pack(entry, numbers, part, context), [])
+                for entry, numbers, part in zip(entries, slots, parts, strict=True)
+            ]
         except DataError as error:
             if not self.tolerant or is_machine_fault(error):
                 raise
@@ -99,26 +105,28 @@ class Minibatches(Unary, Indexed):
                 errors.append((error, int(self.timeline.records_of(numbers[row : row + 1])[0][0])))
                 numbers[row] = IDLE
         good = numbers[numbers != IDLE]
-        return Packed(
-            entry,
-            self._pack(entry, numbers if self.truncation else good, self._sequences(good, context), context),
-            errors,
-        )
+        (part,) = self._parts(self._sequences(good, context), [0, len(good)], context)
+        return Packed(entry, self._pack(entry, numbers if self.truncation else good, part, context), errors)
 
-    def _pack(self, entry: Entry, numbers: Indices, chunk: Chunk | None, context: TaskContext) -> list[MinibatchData]:
+    def _parts(self, chunk: Chunk | None, bounds: list[int], context: TaskContext) -> list[_Part | None]:
+        """Of the sequences between each two bounds; None where there are none."""
         if chunk is None:
-            streams = [_nothing(info, context) for info in self.infos]
-        else:
-            fields, place = chunk.data, BatchField(lambda row: context.name_sample(chunk.origins[row]))
-            assert isinstance(fields, Fields)
-            streams = [_flat(fields.columns[info.name], context, place) for info in self.infos]
+            return [None] * (len(bounds) - 1)
+        assert isinstance(chunk.data, Fields)
+        distinct = sorted(set(bounds))
+        streams = [_flats(chunk.data.columns[info.name], distinct, chunk.origins, context) for info in self.infos]
+        by_start = dict(zip(distinct[:-1], zip(*streams, strict=True), strict=True))
+        return [_Part(by_start[a], chunk.origins[a:b]) if a < b else None for a, b in itertools.pairwise(bounds)]
+
+    def _pack(self, entry: Entry, numbers: Indices, part: _Part | None, context: TaskContext) -> list[MinibatchData]:
+        streams = part.streams if part else [_nothing(info, context) for info in self.infos]
         if entry.first_steps is None:
             return [
                 MinibatchData._of_flat(flat, lengths, entry.end_of_sweep, context.pool) for flat, lengths in streams
             ]
         for _, lengths in streams:
-            if chunk and len(differing := np.flatnonzero(lengths != streams[0][1])):
-                name = context.name_sample(chunk.origins[differing[0]])
+            if part and len(differing := np.flatnonzero(lengths != streams[0][1])):
+                name = context.name_sample(part.origins[differing[0]])
                 raise DataError(f"truncation needs streams of equal length, but those of the sequence at {name} differ")
         return [self._piece(*stream, entry, numbers != IDLE, context) for stream in streams]
 
@@ -133,11 +141,19 @@ class Minibatches(Unary, Indexed):
         )
 
 
-def _flat(column: Column, context: TaskContext, place: BatchField) -> tuple[Any, Indices]:
+def _flats(column: Column, bounds: list[int], origins: Indices, context: TaskContext) -> list[tuple[Any, Indices]]:
+    parts = list(itertools.starmap(slice, itertools.pairwise(bounds)))
+    if isinstance(column, Sequences):
+        return list(zip(column.flat_parts(bounds, context.pool), (column.lengths[part] for part in parts), strict=True))
+    return [_flat(column.take(part), origins[part], context) for part in parts]
+
+
+def _flat(column: Column, origins: Indices, context: TaskContext) -> tuple[Any, Indices]:
     if isinstance(column, Joined):
         column = Sequences.of_list(column.values(context))
     if isinstance(column, Sequences):
         return column.flat(context.pool), column.lengths
+    place = BatchField(lambda row: context.name_sample(origins[row]))
     return column.stack(context, place), np.ones(len(column), np.int64)
 
 

@@ -7,8 +7,8 @@
 
 #include <vector>
 
-#include "image/instruction_set.h"
 #include "image/jpeg/avx512/tokens.h"
+#include "instruction_set.h"
 
 namespace feedline::jpeg {
 

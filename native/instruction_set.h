@@ -1,4 +1,4 @@
-// The CPU extensions that the image code may use. Every set gives the same bits.
+// The CPU extensions that the native code may use. Every set gives the same bits.
 #pragma once
 
 namespace feedline {
