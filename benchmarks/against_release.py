@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from photos import large_photos
+from photos import photos_for
 from race import ENTRIES
 from records import inputs
 
@@ -30,8 +30,7 @@ def jobs(workload, options, scratch):
         inputs.write(workload, folder := scratch / workload, options.photos)
         call = f"import race; race.two_epochs('feedline', {workload!r}, {str(folder)!r})"
         return {f"{workload} (first, later)": lambda python: last_line([python, "-c", call], cwd=HERE / "records")}
-    photos = large_photos(options.photos, scratch / "large") if "large" in workload else options.photos
-    rest = [workload, photos, options.workers, scratch, options.seconds]
+    rest = [workload, photos_for(workload, options.photos, scratch), options.workers, scratch, options.seconds]
     return {
         f"{workload} {entry}": lambda python, entry=entry: [
             last_line([python, HERE / "measure.py", entry, *rest])["rate"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-SHOWN = ["train", "eval", "large", "cifar", "arrays", "overhead"]
+SHOWN = ["train", "eval", "train-png", "train-webp", "large", "cifar", "arrays", "overhead"]
 
 
 def ratios_to_fastest_peer(contestants):

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -39,16 +40,19 @@ def write(kind, path, photos):
 
 def measure(python, module, kind, path):
     command = [python, Path(__file__).with_name("cntk_measure.py"), module, kind, path, str(DIMS[kind])]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
+    with tempfile.TemporaryDirectory() as cache:  # so that no round finds the index of another
+        done = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"FEEDLINE_CACHE_DIR": cache})
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="a Python that has CNTK 2.7")
+    parser.add_argument("--module", default="cntk.io", help="feedline.cntk races the release that the Python has")
     parser.add_argument("--photos", type=Path, help="a folder of JPEG files; by default, scikit-image's photographs")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    entries = [(sys.executable, "feedline.cntk"), (options.python, "cntk.io")]
+    entries = [(sys.executable, "feedline.cntk"), (options.python, options.module)]
     with tempfile.TemporaryDirectory() as scratch:
         photos = options.photos.resolve() if options.photos else sample_photos(Path(scratch, "photos"))
         for kind in DIMS:
@@ -60,8 +64,8 @@ def main():
             for sweep in ("first", "later"):
                 ours, theirs = ([run[sweep] for run in runs[entry]] for entry in entries)
                 ratios = np.divide(theirs, ours)
-                times = f"feedline {statistics.median(ours):.2f} s, CNTK {statistics.median(theirs):.2f} s"
-                spread = f"{np.median(ratios):.1f}x ({ratios.min():.1f}-{ratios.max():.1f})"
+                times = f"feedline {statistics.median(ours):.2f} s, the other {statistics.median(theirs):.2f} s"
+                spread = f"{np.median(ratios):.2f}x ({ratios.min():.2f}-{ratios.max():.2f})"
                 print(f"{kind:7} {sweep} sweep: {times}, {spread}", flush=True)
 
 

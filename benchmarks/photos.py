@@ -1,10 +1,36 @@
-"""Folders of JPEG files for the benchmarks."""
+"""Folders of photos for the benchmarks."""
 
 import random
 import runpy
 from pathlib import Path
 
 from PIL import Image
+
+# By the end of a workload's name: the suffix, and Pillow's options.
+FORMATS = {
+    "420": (".jpg", {"quality": 85, "subsampling": "4:2:0"}),
+    "progressive": (".jpg", {"quality": 90, "subsampling": "4:4:4", "progressive": True}),
+    "png": (".png", {}),
+    "webp": (".webp", {"quality": 85}),
+}
+
+
+def photos_for(workload, source, scratch):
+    if (name := workload.rpartition("-")[2]) in FORMATS:
+        return converted_photos(source, scratch / name, *FORMATS[name])
+    return large_photos(source, scratch / "large") if "large" in workload else source
+
+
+def jpegs_in(folder):
+    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+
+
+def converted_photos(source, folder, suffix, options, count=500):
+    if not folder.exists():
+        folder.mkdir()
+        for number, path in enumerate(jpegs_in(source)[:count]):
+            Image.open(path).convert("RGB").save(folder / f"{number}{suffix}", icc_profile=None, **options)
+    return folder
 
 
 def sample_photos(folder):
@@ -16,8 +42,7 @@ def large_photos(source, folder, count=64):
     if folder.exists():
         return folder
     folder.mkdir()
-    paths = sorted(path for path in source.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
-    tiles = [Image.open(path).convert("RGB").resize((500, 375)) for path in paths[:500]]
+    tiles = [Image.open(path).convert("RGB").resize((500, 375)) for path in jpegs_in(source)[:500]]
     rng = random.Random(0)
     for number in range(count):
         mosaic = Image.new("RGB", (4000, 3000))

@@ -11,23 +11,30 @@ import tempfile
 import time
 from pathlib import Path
 
-from photos import large_photos, sample_photos
+from photos import photos_for, sample_photos
 
-PASSES = ["feedline:first_pass", "feedline:later_passes"]
+FIRST_PASS = ["feedline:first_pass"]
+JPEG = [*FIRST_PASS, "feedline:first_pass_with_avx2"]
+ANY_FORMAT = ["dali", "opencv", "torch", "torchcodec"]
 # For each workload: feedline's entries, then the peers. "module:function" names a function other than `batches`.
 ENTRIES = {
-    "train": ([*PASSES, "feedline:cached", "feedline:mapped"], ["mlx", "dali", "turboloader", "torch"]),
-    "eval": (PASSES, ["mlx", "dali", "torch"]),
-    "large": (PASSES, ["turboloader", "dali"]),
-    "index": (["feedline:later_passes"], ["feedline:later_without_index"]),
-    "large-index": (["feedline:later_passes"], ["feedline:later_without_index"]),
+    "train": ([*JPEG, "feedline:cached", "feedline:mapped"], ["mlx", "turboloader", *ANY_FORMAT]),
+    "eval": (JPEG, ["mlx", *ANY_FORMAT]),
+    "train-420": (JPEG, ["mlx", "turboloader", *ANY_FORMAT]),
+    "eval-420": (JPEG, ["mlx", *ANY_FORMAT]),
+    "train-progressive": (FIRST_PASS, ["mlx", *ANY_FORMAT]),
+    "train-png": (FIRST_PASS, ["mlx", *ANY_FORMAT]),
+    "train-webp": (FIRST_PASS, ANY_FORMAT),
+    "large": (JPEG, ["turboloader", "dali"]),
+    "index": (["feedline:later_with_index"], ["feedline:later_without_index"]),
+    "large-index": (["feedline:later_with_index"], ["feedline:later_without_index"]),
     "recipe": (["feedline:recipe"], ["torch:recipe", "torch:recipe_on_bytes", "feedline:recipe_with_pillow"]),
     "cifar": (["feedline"], ["numpy"]),
     "arrays": (["feedline"], ["numpy"]),
     "overhead": (["feedline"], ["numpy"]),
     "dataloader": (["feedline"], ["torch"]),
 }
-PACKAGES = {"mlx": "mlx", "dali": "nvidia.dali", "torch": "torchvision"}
+PACKAGES = {"mlx": "mlx", "dali": "nvidia.dali", "opencv": "cv2", "torch": "torchvision"}
 
 
 def is_installed(contestant):
@@ -104,8 +111,7 @@ def main():
         photos = options.photos.resolve() if options.photos else sample_photos(scratch / "photos")
         results = {}
         for workload in workloads:
-            folder = large_photos(photos, scratch / "large") if "large" in workload else photos
-            results[workload] = race(workload, folder, scratch, options)
+            results[workload] = race(workload, photos_for(workload, photos, scratch), scratch, options)
     if options.json:
         options.json.write_text(json.dumps(results))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 STD = np.array([0.229, 0.224, 0.225], np.float32)
+_SUFFIXES = ".jpg", ".jpeg", ".png", ".webp"
 _LEAST_FILES = 3000  # so that no loader is measured mostly on its turn from one epoch to the next
 
 
@@ -22,8 +23,12 @@ class Job:
     def batch_size(self):
         return 256 if self.workload in ("cifar", "arrays", "overhead") else 64
 
+    @property
+    def is_eval(self):
+        return self.workload.startswith("eval")
+
     def distinct_files(self):
-        return sorted(str(path) for path in self.photos.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+        return sorted(str(path) for path in self.photos.rglob("*") if path.suffix.lower() in _SUFFIXES)
 
     def files(self):
         distinct = self.distinct_files()

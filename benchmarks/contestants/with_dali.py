@@ -11,7 +11,7 @@ def batches(job):
     floats = {"dtype": types.FLOAT, "output_layout": "CHW", "mean": (255 * MEAN).tolist(), "std": (255 * STD).tolist()}
     with Pipeline(batch_size=job.batch_size, num_threads=job.workers, device_id=None, seed=0) as pipeline:
         encoded, labels = fn.readers.file(files=files, labels=list(range(len(files))), shuffle_after_epoch=True)
-        if job.workload == "eval":
+        if job.is_eval:
             pictures = fn.resize(fn.decoders.image(encoded), resize_shorter=256, **smooth)
             pictures = fn.crop_mirror_normalize(pictures, crop=(224, 224), **floats)
         else:

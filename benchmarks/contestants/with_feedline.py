@@ -34,9 +34,18 @@ def later_passes(job):
     return photos(job, after_one_pass(job, fl.read_image_folder(job.photos)))
 
 
-def later_without_index(job):
-    os.environ["FEEDLINE_SEEK_INDEX_MB"] = "0"
+def first_pass_with_avx2(job):
+    os.environ["FEEDLINE_INSTRUCTION_SET"] = "avx2"
+    return first_pass(job)
+
+
+def later_with_index(job, megabytes=64):
+    os.environ.update(FEEDLINE_INSTRUCTION_SET="avx2", FEEDLINE_SEEK_INDEX_MB=str(megabytes))  # AVX-512 has no index
     return later_passes(job)
+
+
+def later_without_index(job):
+    return later_with_index(job, megabytes=0)
 
 
 def cached(job):
@@ -54,7 +63,7 @@ def after_one_pass(job, ds):
 
 
 def photos(job, ds):
-    if job.workload == "eval":
+    if job.is_eval:
         ds = ds.map(image.resize(256), image.center_crop(224), NORMALIZE)
     else:
         ds = ds.map(image.random_resized_crop(224), image.random_flip(), NORMALIZE)

@@ -17,7 +17,7 @@ def normalize(pictures):
 def batches(job):
     samples = [{"image": path.encode(), "label": label} for label, path in enumerate(job.files())]
     stream = mlx.data.buffer_from_vector(samples).shuffle().to_stream().repeat(-1).load_image("image")
-    if job.workload == "eval":
+    if job.is_eval:
         stream = stream.image_resize_smallest_side("image", 256).image_center_crop("image", 224, 224)
     else:
         stream = stream.image_random_area_crop("image", (0.08, 1.0), (3 / 4, 4 / 3))

@@ -24,7 +24,7 @@ def open_with_pillow(path):
 
 
 def geometry(job):
-    if job.workload == "eval":
+    if job.is_eval:
         return [v2.Resize(256), v2.CenterCrop(224)]
     return [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()]
 
@@ -35,10 +35,10 @@ def classic_dataset(job):
     return Photos(job.files(), v2.Compose([open_with_pillow, *geometry(job), *to_floats]))
 
 
-def batches(job):
+def batches(job, decode=decode_image):
     torch.set_num_threads(1)
     classic = job.workload == "dataloader"
-    tuned = Photos(job.files(), v2.Compose([lambda path: decode_image(path, "RGB"), *geometry(job)]))
+    tuned = Photos(job.files(), v2.Compose([lambda path: decode(path, mode="RGB"), *geometry(job)]))
     options = {"shuffle": True, "num_workers": job.workers, "drop_last": True, "persistent_workers": True}
     mean, scale = (torch.from_numpy(values)[:, None, None] for values in (255 * MEAN, 1 / (255 * STD)))
     for inputs, _ in without_end(DataLoader(classic_dataset(job) if classic else tuned, job.batch_size, **options)):

@@ -18,15 +18,24 @@ for number in range(8):
     pathlib.Path(f"photos/{number % 2}").mkdir(parents=True, exist_ok=True)
     pixels = np.random.default_rng(number).integers(0, 256, (60, 80, 3), np.uint8)
     Image.fromarray(pixels).save(f"photos/{number % 2}/{number}.jpg")
+for name in ("a.png", "b.webp"):
+    Image.fromarray(pixels).save(name)
 steps = image.random_resized_crop(32), image.random_flip(), image.normalize(image.IMAGENET_MEAN, image.IMAGENET_STD)
 train = fl.read_image_folder("photos").shuffle(seed=1).shard().map(*steps).batch(2)
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     runs = [[b["image"].tobytes() for b in train.prefetch(executor=name)] for name in ("threads", "processes")]
+with warnings.catch_warnings(record=True) as of_others:
+    warnings.simplefilter("always")
+    for name in ("a.png", "b.webp"):
+        assert np.array_equal(next(iter(fl.from_sequence([name]).map(image.load()))), Image.open(name))
 assert runs[0] == runs[1] and len(runs[0]) == 4
 assert fl.__file__.startswith(sys.prefix) and pathlib.Path(fl.__file__).with_name("py.typed").exists()
 jpegs = {line.split()[-1] for line in open("/proc/self/maps") if "libjpeg" in line and "pillow" not in line}
 found = "bundled" if any("feedline.libs" in path for path in jpegs) else "system" if jpegs else "none"
+for library in ("libdeflate", "libwebp"):
+    assert (f"feedline.libs/{library}" in open("/proc/self/maps").read()) == (found == "bundled")
+    assert sum(f"{library}-dev" in str(one.message) for one in of_others) == (found == "none")
 print(json.dumps([hashlib.sha256(b"".join(runs[0])).hexdigest(), found, [str(one.message) for one in caught]]))
 """
 
@@ -55,7 +64,8 @@ def main(pythons):
         digests.add(check(python, wheel, "bundled"))
         digests |= {check(python, source, "system") for source in (sdist, f"git+{ROOT.as_uri()}")}
     # As a machine without the headers is to CMake.
-    digests.add(check(pythons[-1], sdist, "none", CMAKE_ARGS="-DCMAKE_DISABLE_FIND_PACKAGE_JPEG=ON"))
+    without = "-DCMAKE_DISABLE_FIND_PACKAGE_JPEG=ON -DDEFLATE_HEADERS=OFF -DWEBP_HEADERS=OFF"
+    digests.add(check(pythons[-1], sdist, "none", CMAKE_ARGS=without))
     assert len(digests) == 1, "the builds give different batches"
 
 
