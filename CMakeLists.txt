@@ -11,6 +11,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/module.cpp
   native/gather.cpp
+  native/gather_bindings.cpp
   native/lists.cpp
   native/permute.cpp
   native/ctf/bindings.cpp

@@ -47,16 +47,6 @@ inline void require(bool condition, const char* message) {
 
 inline bool within(size_t start, size_t count, size_t size) { return start <= size && count <= size - start; }
 
-// The runs must lie within `size`, and fill `out_size`; both count units, of which an item has `item_size`.
-inline void require_runs(size_t size, size_t item_size, const Indices& starts, const Indices& counts, size_t out_size) {
-  require(starts.size() == counts.size() && item_size, "the sizes differ");
-  size_t total = 0;
-  for (size_t i = 0, items = size / item_size; i < starts.size(); total += counts.data()[i++]) {
-    require(within(starts.data()[i], counts.data()[i], items), "a run is out of range");
-  }
-  require(total * item_size == out_size, "the sizes differ");
-}
-
 inline void require_spans(size_t size, const Indices& starts, const Indices& ends) {
   require(starts.size() == ends.size(), "the sizes differ");
   for (size_t i = 0; i < starts.size(); ++i)

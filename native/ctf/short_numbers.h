@@ -1,7 +1,7 @@
 // Parses a field's numbers eight at a time with AVX2, if most have at most eight characters besides a minus.
 //
-// Both give false for any other field and for any mistake, which the plain parser then names. kSlack bytes past the end
-// of the text must be readable.
+// Both give false for any other field and for any mistake, which the plain parser then names; some values may have been
+// written by then. `zeros` must come zeroed, and kSlack bytes past the end of the text must be readable.
 #pragma once
 
 #include "ctf/parse.h"

@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import numpy as np
@@ -109,6 +110,29 @@ def test_an_index_built_in_parts_is_that_of_one_pass(seed, tmp_path, monkeypatch
     monkeypatch.setattr(_host, "usable_cpus", lambda: 60)
     assert len(ctf_index._parts(path, local)) > 20
     np.testing.assert_equal(ctf_index.sequences_in(path, local, fields), whole)
+
+
+@pytest.mark.parametrize("failing_part", [0, 2])
+def test_a_failure_in_one_part_of_an_index_stops_the_others(failing_part, tmp_path, monkeypatch):
+    def endless_blocks(path, local, offset, end):
+        if offset == 6 * failing_part:
+            raise KeyboardInterrupt
+        return itertools.repeat((np.zeros(0, np.uint8), 0))
+
+    monkeypatch.setattr(ctf_index, "_parts", lambda *_: [ctf_index._Part(6 * n) for n in range(3)])
+    monkeypatch.setattr(ctf_index, "_blocks", endless_blocks)
+    with pytest.raises(KeyboardInterrupt):
+        fl.read_ctf(written(tmp_path, "|x 12\n" * 3), {"x": 1})
+
+
+def test_a_kept_minibatch_holds_only_its_own_memory(tmp_path):
+    source = io.MinibatchSource(io.CTFDeserializer(written(tmp_path, "|x 1 2 |y 1:1\n" * 4000), STREAMS), max_sweeps=1)
+    for minibatch in iter(lambda: source.next_minibatch(8), {}):
+        sparse = minibatch[source.streams.labels].data
+        for array in sparse.data, sparse.indices, minibatch[source.streams.x].data._array:
+            while array.base is not None:
+                array = array.base
+            assert array.nbytes <= 8 * 8 + 64
 
 
 def test_streams_are_inferred_over_all_files(tmp_path):

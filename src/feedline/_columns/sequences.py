@@ -98,40 +98,31 @@ class Sequences(Column):
 
     def flat(self, pool: Pool) -> Any:
         """All samples as the rows of a new array or CSR matrix."""
-        if self.is_sparse:
-            values, indices, pointers, ascending = self._gathered_pairs()
-            return _csr(values, indices, pointers, self.samples.dim, ascending)
-        values, (starts, lengths) = self.samples.values, self.spans[:2]
-        out = pool.empty((int(lengths.sum()), *values.shape[1:]), values.dtype)
-        if out.size:
-            row_bytes = out.nbytes // len(out)
-            _native.gather_runs(_memory.bytes_of(values), row_bytes, starts, lengths, _memory.bytes_of(out))
-        return out
+        return self.flat_parts([0, len(self)], pool)[0]
 
-    def flat_parts(self, bounds: Sequence[int], pool: Pool) -> list[Any]:
-        """As `flat`, for the sequences between each two bounds. One large gather can run without the GIL."""
-        rows = list(itertools.pairwise(np.append(0, self.lengths.cumsum())[bounds].tolist()))
-        if not self.is_sparse:
-            flat = self.flat(pool)
-            row_bytes = flat[:1].nbytes
-            return [pool.copy(flat[a:b]) if a * row_bytes % _memory.ALIGNMENT else flat[a:b] for a, b in rows]
-        (values, indices, pointers, ascending), parts = self._gathered_pairs(), []
-        for start, stop in rows:
-            pairs, own_pointers = slice(pointers[start], pointers[stop]), pointers[start : stop + 1] - pointers[start]
-            parts.append(_csr(values[pairs], indices[pairs], own_pointers, self.samples.dim, ascending))
-        return parts
-
-    def _gathered_pairs(self) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int32], bool]:
-        """A CSR matrix's three arrays, and whether the indices ascend in each row."""
-        (values, indices, row_sizes, _), count = self.samples, int(self.spans[3].sum())
-        assert indices is not None
-        assert row_sizes is not None
-        out_values, out_indices = np.empty(count, values.dtype), np.empty(count, np.int32)
-        pointers = np.empty(int(self.lengths.sum()) + 1, np.int32)
-        starts, lengths, first_pairs, pairs = self.spans
+    def flat_parts(self, bounds: list[int], pool: Pool) -> list[Any]:
+        """The same for the sequences between each two bounds. One gather for all is worth releasing the GIL."""
+        (values, indices, row_sizes, dim), (starts, lengths, first_pairs, pairs) = self.samples, self.spans
+        parts = list(itertools.starmap(slice, itertools.pairwise(bounds)))
+        rows = [int(lengths[part].sum()) for part in parts]
+        if indices is None or row_sizes is None:
+            arrays = [pool.empty((count, *values.shape[1:]), values.dtype) for count in rows]
+            if row_bytes := values[:1].nbytes:
+                outputs = list(map(_memory.bytes_of, arrays))
+                _native.gather_parts(_memory.bytes_of(values), row_bytes, starts, lengths, bounds, outputs)
+            return arrays
+        counts = [int(pairs[part].sum()) for part in parts]
+        made = [
+            (np.empty(count * values.itemsize, np.uint8), np.empty(count, np.int32), np.empty(height + 1, np.int32))
+            for count, height in zip(counts, rows, strict=True)
+        ]
         sources = values.view(np.uint8), values.itemsize, indices, row_sizes, starts, lengths, first_pairs, pairs
-        ascending = _native.gather_sparse(*sources, out_values.view(np.uint8), out_indices, pointers)
-        return out_values, out_indices, pointers, ascending
+        return [
+            _csr(data.view(values.dtype), columns, pointers, dim, ascending)
+            for (data, columns, pointers), ascending in zip(
+                made, _native.gather_sparse(*sources, bounds, made), strict=True
+            )
+        ]
 
     def values(self, context: TaskContext) -> list[Any]:
         flat = self.flat(context.pool)

@@ -3,8 +3,8 @@
 import codecs
 import json
 import os
+import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -119,26 +119,47 @@ def _parts(path: str, local: File) -> list[_Part]:
     return parts
 
 
+def _index_parts(path: str, local: File, fields: Sequence[Field]) -> list[_native.CtfIndex]:
+    """A pool of threads would refuse work once the main thread has ended, and hold up Ctrl-C."""
+    parts, errors = _parts(path, local), list[BaseException]()
+    indexes = [_native.CtfIndex(fields, part.has_ids, part.first_id) for part in parts]
+    offsets = [*(part.offset for part in parts), local.size]
+
+    def feed(number: int) -> None:
+        try:
+            for block, offset in _blocks(path, local, offsets[number], offsets[number + 1]):
+                if errors:
+                    return
+                indexes[number].feed(block, offset)
+        except BaseException as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=feed, args=[n], name="feedline-index") for n in range(1, len(parts))]
+    try:
+        for thread in threads:
+            thread.start()
+        feed(0)
+        for thread in threads:
+            thread.join()
+    except BaseException as error:
+        errors.insert(0, error)
+    if errors:
+        raise errors[0]
+    return indexes
+
+
 def sequences_in(path: str, local: File, fields: Sequence[Field]) -> list[Indices]:
     """Their offsets and the file's end, their lines and keys; and for each stream of each, its samples and pairs."""
 
-    def index_part(part: _Part, end: int) -> _native.CtfIndex:
-        index = _native.CtfIndex(fields, part.has_ids, part.first_id)
-        for block, offset in _blocks(path, local, part.offset, end):
-            index.feed(block, offset)
-        return index
-
     def scan(notes: Notes) -> Iterator[Indices]:
-        parts, lines_before, keys_before = _parts(path, local), 0, 0
-        with ThreadPoolExecutor(len(parts), "feedline-index") as pool:
-            indexes = list(pool.map(index_part, parts, [*(part.offset for part in parts[1:]), local.size]))
+        indexes, lines_before, keys_before = _index_parts(path, local, fields), 0, 0
         offsets, lines, keys, samples, pairs = zip(*(index.finish() for index in indexes), strict=True)
         for index, own_lines, own_keys in zip(indexes, lines, keys, strict=True):
             own_lines[:] += lines_before
             lines_before += index.line_count
             if not index.has_ids:  # the keys count the lines with data
                 own_keys[own_keys >= 0] += keys_before
-                keys_before += np.count_nonzero(own_keys >= 0)
+                keys_before += int(np.count_nonzero(own_keys >= 0))
         notes["sequences"] = sum(map(len, offsets))
         yield from (*offsets, np.array([local.size]), *lines, *keys, *samples, *pairs)
 

@@ -26,7 +26,7 @@ class ShortWords {
     return inverted < 0x100 ? kMissing : table(is_chroma, is_dc)[index_of(inverted) >> is_dc];
   }
 
-  // False if so many words are missing that the other decoder is faster.
+  // False if the other decoder must judge the code, or if so many words are missing that it is faster.
   bool add(const Code& code, bool is_chroma, bool is_dc) {
     uint16_t* const entries = entries_ + start_of(is_chroma, is_dc);
     std::fill_n(entries, 64 >> is_dc, kMissing);

@@ -17,7 +17,7 @@ struct Place {
 
   uint32_t bit;
   uint16_t passed;  // coefficients, as a token counts them
-  uint16_t phase;   // the block's number within the MCU, plus kInChroma if it has the second pair of codes
+  uint16_t phase;   // the block's number within the MCU, plus kInChroma; always 0 if all share their codes
 
   bool is_in_step_with(const Place& other) const {
     return bit == other.bit && phase == other.phase && passed % 64 == other.passed % 64;

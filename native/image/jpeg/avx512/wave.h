@@ -17,7 +17,8 @@ class Wave {
   static constexpr int kStreams = 32, kStepsOfARound = 8, kMostRounds = 1024;
 
   void start(const SymbolReader& reader, uint32_t end_bit) { reader_ = &reader, end_ = end_bit; }
-  // Each stream gets `piece` bits, and goes on for `overlap` more. A few may be left short of that.
+  // Each stream gets `piece` bits, and goes on for `overlap` more. A few may be left short of that, or all if
+  // their symbols are so short that the rounds run out.
   AVX512 void read(Place first, uint32_t piece, uint32_t overlap);
 
   int rounds() const { return rounds_; }
@@ -50,8 +51,8 @@ class Wave {
   int rounds_;
   std::vector<Damage> damage_;
   Places places_[kMostRounds + 1];
-  alignas(
-      64) Token tokens_[kStreams][kMostRounds * kStepsOfARound + 16];  // the rest keeps them in different cache sets
+  // The extra tokens keep the streams in different sets of the cache.
+  alignas(64) Token tokens_[kStreams][kMostRounds * kStepsOfARound + 16];
 };
 
 }  // namespace feedline::jpeg
