@@ -192,10 +192,12 @@ def test_odd_names_stray_cells_and_quotes_after_spaces_read_as_in_pandas(tmp_pat
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 @pytest.mark.parametrize("block_bytes", [32, 1 << 20])
 @pytest.mark.parametrize("again", ["town,land", "\ufefftown,land", '"town","land"', "town  , land,,,,,,,,,,,,,"])
-def test_a_header_that_comes_again_is_no_record(tmp_path, monkeypatch, again, block_bytes, compress):
+@pytest.mark.parametrize("others", [1, 40])
+def test_a_header_that_comes_again_is_no_record(tmp_path, monkeypatch, others, again, block_bytes, compress):
     monkeypatch.setattr(record_format, "_BLOCK_BYTES", block_bytes)
-    ds = read(tmp_path, compress(f"town,land\nLima,Peru\ntown,x\n{again}\r\nSuva,Fiji\n{again}".encode()))
-    assert run(ds.as_tuple()) == [("Lima", "Peru"), ("town", "x"), ("Suva", "Fiji")]
+    text = "town,land\n" + '"Lima",Peru\n' * others + f"town,x\n{again}\r\nSuva,Fiji\n{again}"
+    ds = read(tmp_path, compress(text.encode()))
+    assert run(ds.as_tuple()) == [("Lima", "Peru")] * others + [("town", "x"), ("Suva", "Fiji")]
 
 
 def test_a_header_that_comes_again_where_nothing_was_looked_at_is_a_bad_record(tmp_path, monkeypatch):

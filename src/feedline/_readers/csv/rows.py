@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -45,12 +46,24 @@ class Headers:
         while len(cells) > 1 and not cells[-1]:
             cells.pop()
         between = rb'[ "]*' + re.escape(delimiter) + rb'[ "]*'
-        self._pattern = between.join(cells) + rb'[ "' + re.escape(delimiter) + rb"]*(?![^\r\n])"
+        self._pattern = re.compile(between.join(cells) + rb'[ "' + re.escape(delimiter) + rb"]*(?![^\r\n])")
+        self._may_lead = np.zeros(256, bool)
+        self._may_lead[[*names[self._first][:1], *b' "', *delimiter, codecs.BOM_UTF8[0]]] = True
+
+    def _matches(self, data: Bytes, rows: Rows) -> Iterator[re.Match[bytes]]:
+        """A search of all the text takes longer than cutting it into rows, and the first letter rules most out."""
+        leads = data.take(rows.starts + (data.take(rows.starts, mode="clip") == ord('"')), mode="clip")
+        likely = rows.where(self._may_lead[leads])
+        if 8 * len(likely.starts) > len(rows.starts):
+            yield from self._pattern.finditer(data.data)
+        else:
+            for start, end in zip(likely.starts.tolist(), likely.ends.tolist(), strict=True):
+                yield from self._pattern.finditer(data.data, start, end)
 
     def among(self, data: Bytes, rows: Rows) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Which rows are the header, and which are its title."""
         headers, titles = np.zeros((2, len(rows.starts)), bool)
-        for found in re.finditer(self._pattern, data.data) if len(rows.starts) else ():
+        for found in self._matches(data, rows) if len(rows.starts) else ():
             row = int(np.searchsorted(rows.starts, found.start(), "right")) - 1
             start = int(rows.starts[row])
             before = data[start : found.start()].tobytes().removeprefix(codecs.BOM_UTF8).translate(None, b' "')
