@@ -13,6 +13,7 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/gather.cpp
   native/gather_bindings.cpp
   native/lists.cpp
+  native/pack.cpp
   native/permute.cpp
   native/ctf/bindings.cpp
   native/ctf/index.cpp

@@ -4,6 +4,7 @@
 #include "gather_bindings.h"
 #include "image/bindings.h"
 #include "lists.h"
+#include "pack.h"
 #include "permute.h"
 #include "random.h"
 #include "records/bindings.h"
@@ -38,6 +39,7 @@ NB_MODULE(_native, module) {
 
   bind_gathers(module);
   bind_lists(module);
+  bind_packing(module);
   bind_spans(module);
   bind_packed_rows(module);
   bind_record_formats(module);

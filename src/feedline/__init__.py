@@ -35,7 +35,9 @@ _MODULES = {
     "read_parquet": "_readers.parquet.reader",
     "read_text": "_readers.text",
     "read_tfrecord": "_readers.tfrecord",
+    "read_tokens": "_readers.tokens.reader",
     "read_webdataset": "_readers.webdataset",
+    "text": "text",
     "zip": "_readers.combine",
 }
 __all__ = list(_MODULES)

@@ -1,4 +1,5 @@
 from feedline import image as image
+from feedline import text as text
 from feedline._readers.cbf import read_cbf as read_cbf
 from feedline._readers.cifar import read_cifar as read_cifar
 from feedline._readers.combine import concat as concat
@@ -18,6 +19,7 @@ from feedline._readers.memory import from_windows as from_windows
 from feedline._readers.parquet.reader import read_parquet as read_parquet
 from feedline._readers.text import read_text as read_text
 from feedline._readers.tfrecord import read_tfrecord as read_tfrecord
+from feedline._readers.tokens.reader import read_tokens as read_tokens
 from feedline._readers.webdataset import read_webdataset as read_webdataset
 from feedline.dataset import Dataset as Dataset
 from feedline.errors import DataError as DataError

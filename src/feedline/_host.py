@@ -17,6 +17,15 @@ _LAUNCHERS = (
 )
 
 
+class UnknownRankError(ValueError):
+    def __init__(self, world: int) -> None:
+        super().__init__(world)
+        self.world = world
+
+    def __str__(self) -> str:
+        return "on this node shard() cannot know its rank until the trainer has started; read the dataset after that"
+
+
 def usable_cpus() -> int:
     """Follows the affinity mask and a container's CPU quota."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -95,6 +104,12 @@ def _told_rank() -> tuple[int, int] | None:
     rank, world = os.environ.get("RANK"), os.environ.get("WORLD_SIZE")
     if rank is None and world in (None, "1"):
         return None
+    if rank is None and world and world.isdecimal() and "LOCAL_RANK" in os.environ and "NODE_RANK" in os.environ:
+        # Lightning starts its processes so, and their group only within `fit`.
+        node, local, per_node = (int(os.environ.get(one, 0)) for one in ("NODE_RANK", "LOCAL_RANK", "LOCAL_WORLD_SIZE"))
+        if node and not per_node:
+            raise UnknownRankError(int(world))
+        rank = str(node * per_node + local)
     if not (rank and world and rank.isdecimal() and world.isdecimal() and int(rank) < int(world)):
         raise ValueError(
             f"shard() cannot use RANK={rank!r} with WORLD_SIZE={world!r}; set both, or call shard(n, index)"

@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 
 from feedline import _checks, _tree
 from feedline._columns import specs
+from feedline._columns.pad_lengths import PaddingOptions
 from feedline._compile.explain import describe, explain
 from feedline._compile.pipeline import Destination, Pipeline, Prefetch
-from feedline._compile.program import Program
+from feedline._compile.program import Plan, Program
 from feedline._extras import require
-from feedline._host import rank_in
+from feedline._host import UnknownRankError, rank_in
 from feedline._ops import batch, filter, flat_map, padded_batch, reshape, sample, select, split
 from feedline._ops.cache.operator import cache
 from feedline._ops.enumerate import numbered
@@ -25,7 +26,7 @@ from feedline._ops.join import joined
 from feedline._ops.lanes import lane_count, lanes
 from feedline._ops.map import RandomMap, chain_maps
 from feedline._ops.memory_sources import ArraySource
-from feedline._ops.node import Node, Role
+from feedline._ops.node import Binding, Node, Role
 from feedline._ops.pack import pack
 from feedline._ops.read import Read, sources_of
 from feedline._ops.repeat import repeat
@@ -35,9 +36,9 @@ from feedline._ops.skip import skip
 from feedline._ops.skip_errors import skip_errors
 from feedline._ops.stage import Stage
 from feedline._ops.take import take
-from feedline._runtime import inspection, state
+from feedline._runtime import inspection, state, trainers
 from feedline._runtime.iterator import EpochIterator
-from feedline._runtime.resuming import position_in
+from feedline._runtime.resuming import position_after_skipping, position_in
 from feedline._runtime.session import Session
 from feedline._storage.files import is_url
 from feedline.source import Source
@@ -90,6 +91,10 @@ class Dataset:
             return pipeline
         return pipeline.replacing(joined(self._node, prefetched=pipeline.last_prefetch[0]))
 
+    @property
+    def _root(self) -> Node:
+        return self._joined.root
+
     @functools.cached_property
     def _program(self) -> Program:
         return Program(self._joined)
@@ -128,18 +133,18 @@ class Dataset:
         """The first `count` elements. It shares this dataset's epoch counter, so each use sees new samples."""
         count = _checks.count("count", count, least=-1)
         self._cuts.note(self._node, taken=count)
-        return self._of(Pipeline.over(take(self._joined.root, count), [self._joined]), self._session)
+        return self._of(Pipeline.over(take(self._root, count), [self._joined]), self._session)
 
     def skip(self, count: int) -> Dataset:
         """All but the first `count` elements; -1 skips all."""
         count = _checks.count("count", count, least=-1)
         self._cuts.note(self._node, skipped=count)
-        return self._then(skip(self._joined.root, count), self._joined)
+        return self._then(skip(self._root, count), self._joined)
 
     def enumerate(self, start: int = 0) -> Dataset:
         """Pairs of a running number and the element."""
         start = _checks.count("start", start, least=-_checks.LARGEST_COUNT)
-        return self._then(numbered(self._joined.root, start), self._joined)
+        return self._then(numbered(self._root, start), self._joined)
 
     def select(self, indices: Iterable[int] | Callable[[int], Iterable[int]]) -> Dataset:
         """Those elements in that order. A function gets the epoch and returns them."""
@@ -322,17 +327,56 @@ class Dataset:
         max_tokens: int | None = None,
         pad_value: float | Mapping[Any, float] = 0,
         pad_to: int | Mapping[Any, int] | None = None,
+        side: str = "right",
+        multiple_of: int | None = None,
+        with_shapes: bool = False,
     ) -> Dataset:
-        """Pads each field whose first dimension varies, and adds `<field>_mask`, in which True is real.
+        """Pads arrays to the largest of their batch. Where the first axis varies, True in `<field>_mask` is real.
 
-        `max_tokens` groups elements by length, so that a batch has at most that many, padding included.
+        Args:
+            batch_size: The most elements in a batch.
+            max_tokens: Groups elements by length, so that a batch has at most that many, padding included.
+            pad_value: A number, or a dict of them by field. A field that is named is always padded.
+            pad_to: A fixed length for the first axis, or a dict of them by field.
+            side: Where the padding goes: `"right"`, or `"left"` as for generating text.
+            multiple_of: Rounds each padded axis up to a multiple of this.
+            with_shapes: Adds `<field>_shape`, each element's own shape, for each padded field.
+
+        Example:
+            >>> ds = fl.from_sequence([{"ids": [5]}, {"ids": [6, 7, 8]}]).padded_batch(2, side="left", multiple_of=4)
+            >>> ds.peek()["ids"].tolist()
+            [[0, 0, 0, 5], [0, 6, 7, 8]]
         """
         look = functools.partial(inspection.first_elements, self._node)
-        return self._then(padded_batch.padded_batch(self._node, look, batch_size, max_tokens, pad_value, pad_to))
+        options = PaddingOptions(pad_value, pad_to, side, multiple_of, with_shapes)
+        return self._then(padded_batch.padded_batch(self._node, look, batch_size, max_tokens, options))
 
-    def pack(self, length: int, *, fields: str | Sequence[str], eos: int | Mapping[str, int] | None = None) -> Dataset:
-        """Rows of `length` tokens, filled with one sequence after the other. Adds `segment_ids` and `positions`."""
-        return self._then(pack(self._node, _checks.count("length", length, least=1), fields, eos))
+    def pack(
+        self,
+        length: int,
+        *,
+        fields: str | Sequence[str],
+        eos: int | Mapping[str, int] | None = None,
+        split: bool = True,
+        pad_value: float | Mapping[str, float] = 0,
+    ) -> Dataset:
+        """Fills rows of one length with sequences. Adds `segment_ids`, in which 0 is padding, and `positions`.
+
+        Args:
+            length: The number of tokens in a row.
+            fields: The fields to pack, which have one length in each element. The others are dropped.
+            eos: A token to put after each sequence, or a dict of them by field.
+            split: Lays sequences end to end, and cuts them where rows end. If False, each stays whole and goes into
+                the row that it fits best, and one that is longer than a row is a bad sample.
+            pad_value: What fills the rest of a row: a number, or a dict of them by field.
+
+        Example:
+            >>> ds = fl.from_sequence([{"ids": [1, 1, 1]}, {"ids": [2, 2]}, {"ids": [3]}])
+            >>> [row["ids"].tolist() for row in ds.pack(4, fields="ids", split=False, pad_value=-1)]
+            [[1, 1, 1, 3], [2, 2, -1, -1]]
+        """
+        length, split = _checks.count("length", length, least=1), _checks.flag("split", split)
+        return self._then(pack(self._node, length, fields, eos, split, pad_value))
 
     def cache(self, path: str | os.PathLike[str] | None = None, *, version: str | int | None = None) -> Dataset:
         """Keeps upstream results, in memory or in a file. Change `version` when a function upstream changes."""
@@ -363,13 +407,13 @@ class Dataset:
     # Iterating
 
     def __iter__(self) -> Iterator[Any]:
-        self._session.check_sharding(self._joined.root)
-        return EpochIterator(self._program, self._session)
+        self._session.check_sharding(self._root)
+        return trainers.opened(self) or EpochIterator(self._program, self._session)
 
     def __aiter__(self) -> AsyncIterator[Any]:
         from feedline._runtime.asynchronous import AsyncEpochIterator
 
-        self._session.check_sharding(self._joined.root)
+        self._session.check_sharding(self._root)
         return AsyncEpochIterator(lambda: EpochIterator(self._program, self._session))
 
     def close(self) -> None:
@@ -396,9 +440,22 @@ class Dataset:
         """The dataset itself, for trainers that call `loader.sampler.set_epoch`."""
         return self
 
+    if not TYPE_CHECKING:  # or every misspelt name would pass
+
+        def __getattr__(self, name: str) -> Any:
+            """Trainers read the attributes of torch's loader from whatever has a `sampler`."""
+            if name == "batch_sampler":
+                return None
+            return trainers.attribute(self, name, functools.partial(object.__getattribute__, self))
+
+    def _skip_to(self, count: int) -> bool:
+        if position := position_after_skipping(self._program, self.epoch, count):
+            self._session.progress.go_to(position)
+        return bool(position)
+
     def state_dict(self) -> dict[str, Any]:
         """What the consumer has received, as a small JSON-safe dict."""
-        return self._session.state(self._joined.root)
+        return trainers.saved(self)
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         """Has the next `iter()` go on from there. Raises `StateError` if the state is of another order.
@@ -416,12 +473,20 @@ class Dataset:
             >>> int(next(iter(alone)))
             2
         """
-        self._session.progress.go_to(position_in(self._program, state))
+        for own in trainers.to_load(state):
+            self._session.progress.go_to(position_in(self._program, own))
+            self._session.progress.is_resumed = True
 
     # Looking
 
     def __len__(self) -> int:
-        return self._inspector.length("len()")
+        trainers.measured(self)
+        try:
+            return self._inspector.length("len()")
+        except UnknownRankError as error:  # even ranks have one length
+            if not self._root.traits.wants_even_steps:
+                raise
+            return inspection.Inspector(Plan(self._root, Binding(self.epoch, 0, error.world))).length("len()")
 
     def __bool__(self) -> bool:
         return not self._node.traits.indexed or self._inspector.plan.traits.extent.length > 0
@@ -460,7 +525,7 @@ class Dataset:
         """One field of all elements, stacked, without decoding the others."""
         if self._program.on_device:
             raise ValueError("column gives arrays on the CPU, without the map that follows to(); call it before to()")
-        field = Program(Pipeline(reshape.OnlyField(self._joined.root, _checks.field_names("column", [name]))))
+        field = Program(Pipeline(reshape.OnlyField(self._root, _checks.field_names("column", [name]))))
         return inspection.Inspector(field.view(self.epoch)).stacked(name)
 
     @property

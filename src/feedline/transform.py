@@ -33,6 +33,7 @@ class Transform(abc.ABC):
 
     is_random: bool = True
     _defers = False  # its `_apply` puts the work off
+    _is_batched = True  # it gains from many rows in one call, so its tasks should be large
 
     @abc.abstractmethod
     def apply(self, batch: Any, seeds: NDArray[np.uint64]) -> Any:
@@ -70,6 +71,8 @@ class Transform(abc.ABC):
 class ColumnTransform(Transform):
     """A built-in transform. It works on columns, so that it can put its work off and fuse it with that of others."""
 
+    _is_batched = False
+
     @abc.abstractmethod
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column: ...
 
@@ -84,7 +87,9 @@ class ColumnTransform(Transform):
 
 
 class BatchTransform(ColumnTransform):
-    """A random function of a whole batch. Its rows are batches."""
+    """A function of a whole batch. Its rows are batches."""
+
+    _works_on = "mixes the samples of a batch"
 
     def apply(self, batch: Any, seeds: NDArray[np.uint64]) -> Any:
         return self._on_batch(batch, int(seeds[0]), TaskContext())

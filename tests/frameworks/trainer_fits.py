@@ -1,4 +1,4 @@
-"""One rank of real fits under Lightning and Accelerate. It prints the ids of each step of each epoch."""
+"""One rank of real fits: of loaders that are handed straight to Lightning and Accelerate, and of `language_fits`."""
 
 import json
 import os
@@ -14,6 +14,7 @@ import feedline as fl
 from feedline.torch import DataLoader
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+import language_fits
 from ranks import join_group
 
 FOLDER, WORLD = Path(sys.argv[1]), int(os.environ["WORLD_SIZE"])
@@ -83,4 +84,6 @@ if WORLD > 1:
     join_group()
 names = [name for name in LOADERS if WORLD == 1 or name != "stream"]
 fits = {f"lightning {name}": with_lightning(name) for name in names}
-print(json.dumps(fits | {f"accelerate {name}": with_accelerate(name) for name in ("dataset", "loader")}))
+fits |= {f"accelerate {name}": with_accelerate(name) for name in ("dataset", "loader")}
+language = language_fits.all_fits(FOLDER, of_two_ranks=Path(sys.argv[2]))
+print(json.dumps({"straight": fits, "language": language, "evaluations": language_fits.evaluations(FOLDER)}))

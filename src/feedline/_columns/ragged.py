@@ -10,6 +10,7 @@ from feedline import _native
 from feedline._columns.collate import BatchField, as_array, common_dtype, plain_numbers
 from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
+from feedline._columns.joining import Joined
 from feedline._columns.keys import Indices
 from feedline._columns.sequences import Sequences
 
@@ -19,8 +20,24 @@ class Ragged(NamedTuple):
     lengths: Indices
 
 
+class LaterAxesError(ValueError):
+    """The rows differ in more than their lengths."""
+
+
+def _of_parts(column: Joined, context: TaskContext) -> Column:
+    """As one column of sequences, if its parts are such and alike."""
+    pieces = [(part, rows) for part, rows in column.pieces() if isinstance(part, Sequences) and not part.is_sparse]
+    kinds = {(part.samples.values.dtype, part.samples.values.shape[1:]) for part, _ in pieces}
+    if len(kinds) != 1 or sum(len(part) for part, _ in pieces) < len(column):
+        return column
+    flat = np.concatenate([part.flat(context.pool) for part, _ in pieces])
+    whole = Sequences.of_flat(flat, np.concatenate([part.lengths for part, _ in pieces]))
+    return whole.take(np.argsort(np.concatenate([rows for _, rows in pieces])))
+
+
 def ragged(column: Column, context: TaskContext, place: BatchField) -> Ragged:
     """Empty rows have no say in the type or the other dimensions: an empty list is neither floats nor flat."""
+    column = _of_parts(column, context) if isinstance(column, Joined) else column
     if isinstance(column, Sequences) and not column.is_sparse:
         return Ragged(column.flat(context.pool), column.lengths)
     values = column.items if isinstance(column, Objects) else column.values(context)
@@ -34,7 +51,7 @@ def ragged(column: Column, context: TaskContext, place: BatchField) -> Ragged:
         if not array.ndim:
             raise TypeError(f"{place} must be a sequence, but {place.name_row(row)} has the single value {array}")
         if array.shape[1:] != filled[0][1].shape[1:]:
-            raise ValueError(
+            raise LaterAxesError(
                 f"only the first dimension of {place} may vary, but {place.name_row(filled[0][0])} has the shape "
                 f"{filled[0][1].shape} and {place.name_row(row)} {array.shape}"
             )

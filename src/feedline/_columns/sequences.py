@@ -62,13 +62,17 @@ class Sequences(Column):
         """From an array or a sparse matrix that has the samples of all sequences as its rows."""
         starts = starts_of(lengths)
         if not _tree.is_sparse(flat):
-            return cls(Samples(np.ascontiguousarray(flat)), np.stack([starts, lengths, starts * 0, starts * 0]), steps)
+            return cls.of_runs(flat, starts, lengths, steps)
         flat = flat.tocsr()
         samples = Samples(
             flat.data, flat.indices.astype(np.int32), np.diff(flat.indptr).astype(np.int32), flat.shape[1]
         )
         first = flat.indptr[starts].astype(np.int64)
         return cls(samples, np.stack([starts, lengths, first, flat.indptr[starts + lengths] - first]), steps)
+
+    @classmethod
+    def of_runs(cls, flat: NDArray[Any], starts: Indices, lengths: Indices, steps: int | None = None) -> Sequences:
+        return cls(Samples(np.ascontiguousarray(flat)), np.stack([starts, lengths, starts * 0, starts * 0]), steps)
 
     @classmethod
     def of_list(cls, sequences: Sequence[Any], steps: int | None = None) -> Sequences:
@@ -98,7 +102,13 @@ class Sequences(Column):
 
     def flat(self, pool: Pool) -> Any:
         """All samples as the rows of a new array or CSR matrix."""
-        return self.flat_parts([0, len(self)], pool)[0]
+        if self.is_sparse:
+            return self.flat_parts([0, len(self)], pool)[0]
+        values, (starts, lengths) = self.samples.values, self.spans[:2]
+        out = pool.empty((int(lengths.sum()), *values.shape[1:]), values.dtype)
+        if out.size:
+            _native.gather_runs(_memory.bytes_of(values), values[:1].nbytes, starts, lengths, _memory.bytes_of(out))
+        return out
 
     def flat_parts(self, bounds: list[int], pool: Pool) -> list[Any]:
         """The same for the sequences between each two bounds. One gather for all is worth releasing the GIL."""

@@ -14,6 +14,8 @@ from feedline import _checks, _tree
 from feedline._extras import require
 
 _FRAMEWORKS = ("torch", "jax", "tensorflow", "numpy")
+# A Transformers model needs these as Python's own values. They go by name, so that they outlast a function or a cache.
+_PYTHON_KEYWORDS = frozenset({"use_cache", "max_length_q", "max_length_k"})
 
 
 class Target(abc.ABC):
@@ -67,10 +69,14 @@ class Target(abc.ABC):
             (result := copy.copy(value)).update({name: self._converted(item, field) for name, item in value.items()})
             return result
         if layout := _tree.layout_of(value):
-            return layout.build(self._converted(value[name], f"the field {name!r}") for name in layout.names)
+            return layout.build(self._field(name, value[name]) for name in layout.names)
         if isinstance(value, list):
             return value if set(map(type, value)) <= {str, bytes} else [self._converted(v, field) for v in value]
         return self.foreign(value)
+
+    def _field(self, name: Any, value: Any) -> Any:
+        stays = name in _PYTHON_KEYWORDS and isinstance(value, int)
+        return value if stays else self._converted(value, f"the field {name!r}")
 
 
 def _is_list_of_numbers(value: Any) -> bool:

@@ -17,7 +17,7 @@ from feedline._columns.joining import edit_naming, fields_of
 from feedline._columns.keys import Indices, Keys, child_keys
 from feedline._ops.node import Node
 from feedline._ops.stage import Reorder, Stage, call_each, function_name
-from feedline.transform import BatchTransform, ColumnTransform, Transform
+from feedline.transform import BatchTransform, Transform
 
 
 class FieldMap(Stage):
@@ -131,7 +131,7 @@ class TransformMap(FieldMap):
 
     @property
     def batched(self) -> bool:
-        return not isinstance(self.transform, ColumnTransform) and not self.above.batch_depth
+        return self.transform._is_batched and not self.above.batch_depth
 
     def fused_with(self) -> Stage | None:
         node, field = self.upstream, self.field
@@ -174,7 +174,7 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
         raise TypeError("map needs a function or a transform")
     for transform in transforms:
         if isinstance(transform, BatchTransform) and not node.traits.batch_depth:
-            raise ValueError(f"{transform!r} mixes the samples of a batch, so put it after batch")
+            raise ValueError(f"{transform!r} {transform._works_on}, so put it after batch")
         if isinstance(transform, Transform):
             if isinstance(node, TransformMap) and (node.field if node.into is None else node.into) == field:
                 transform._check_after(node.transform)
@@ -183,8 +183,8 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
             _checks.function("each argument of map", transform)
             if isinstance(transform, type) and issubclass(transform, Transform):
                 raise TypeError(f"call it to make the transform: {transform.__name__}(...)")
-            if str(getattr(transform, "__module__", "")).startswith("feedline.image"):
-                raise TypeError(f"call it to make the transform: image.{transform.__name__}(...)")
+            if (module := str(getattr(transform, "__module__", ""))).startswith(("feedline.image", "feedline.text")):
+                raise TypeError(f"call it to make the transform: {module.split('.')[1]}.{transform.__name__}(...)")
             node = (BatchedMap if batched else Map)(node, field, into, transform)
         if into is not None:
             field, into = into, None

@@ -1,6 +1,5 @@
 """`padded_batch`: by count, or by a budget of tokens."""
 
-import numbers
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,7 +11,7 @@ from feedline._columns.collate import BatchField
 from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Purpose, fold
-from feedline._columns.pad_lengths import Look, Padding
+from feedline._columns.pad_lengths import Look, Padding, PaddingOptions, check_pad_value
 from feedline._columns.permutation import shuffled_range
 from feedline._ops.batch import Batch, Stacking, batch
 from feedline._ops.node import Binding, Node, Probe, Run, Stream, Unary
@@ -25,15 +24,18 @@ _LARGEST_WINDOW = 1 << 17
 
 
 def padded_batch(
-    upstream: Node, look: Look, batch_size: int | None, max_tokens: int | None, pad_value: Any, pad_to: Any
+    upstream: Node, look: Look, batch_size: int | None, max_tokens: int | None, options: PaddingOptions
 ) -> Node:
-    for value in pad_value.values() if isinstance(pad_value, Mapping) else [pad_value]:
-        if not isinstance(value, numbers.Real | np.bool_):
-            raise TypeError(f"pad_value must be a number, or a dict of numbers by field, not {pad_value!r}")
+    check_pad_value(options.pad_value)
+    _checks.choice("side", options.side, ("right", "left"))
+    _checks.flag("with_shapes", options.with_shapes)
+    pad_to, multiple = options.pad_to, 1 if options.multiple_of is None else options.multiple_of
+    _checks.count("multiple_of", multiple, least=1)
     for length in pad_to.values() if isinstance(pad_to, Mapping) else [] if pad_to is None else [pad_to]:
-        _checks.count("pad_to", length, least=1)
+        if _checks.count("pad_to", length, least=1) % multiple:
+            raise ValueError(f"pad_to={length} is no multiple of multiple_of={multiple}")
     size = None if batch_size is None else _checks.count("batch_size", batch_size, least=1)
-    padding = Padding(look, pad_value, pad_to)
+    padding = Padding(look, options)
     if max_tokens is not None:
         return TokenBatch(upstream, _checks.integer("max_tokens", max_tokens, least=1, most=1 << 40), size, padding)
     if size is None:
@@ -58,7 +60,7 @@ class _Padded(Stacking):
         return self._padding.varies()
 
     def prepare(self) -> None:
-        _ = self._padding.free  # before a generator upstream has been started
+        _ = self._padding.fields  # before a generator upstream has been started
 
     def spec(self, batch: Batch, probe: Probe) -> Any:
         return self._padding.spec(batch.upstream.spec(probe), None)
@@ -77,7 +79,8 @@ class TokenBatch(Unary, Stream):
     multiple: int = 1  # as in `Batch`
 
     def parameters(self) -> dict[str, Any]:
-        return {"batch_size": self.size, "max_tokens": self.max_tokens}
+        rounding = {"multiple_of": int(multiple)} if (multiple := self.padding.options.multiple_of) else {}
+        return {"batch_size": self.size, "max_tokens": self.max_tokens, **rounding}
 
     def content_entry(self) -> Any:
         return [self.order_entry([]), repr(self.padding)]
@@ -96,7 +99,7 @@ class TokenBatch(Unary, Stream):
 
     def prepare(self, run: Run) -> None:
         super().prepare(run)
-        _ = self.above.indexed or self.padding.free
+        _ = self.above.indexed or self.padding.fields
 
     def open(self, run: Run, seeds: SeedContext, cursor: Cursor) -> Iterator[Item]:
         """A cursor has the window's first element, the number of batches before the window, and the place in it."""

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from typing import Any
 
-from feedline._compile.order import elastic_part, ends_at, lanes_part, order_of, without_final_takes
+from feedline._compile.order import elastic_part, ends_at, lanes_part, order_of, position_after, without_final_takes
 from feedline._compile.program import Plan, Program
 from feedline._ops.stream import Failure
 from feedline._ops.turns import Ledger
@@ -36,6 +36,14 @@ def position_in(program: Program, state: Any) -> Position:
         part and not of_several and plan.traits.joined > 1 and _others_have_more(plan, at)
     )
     return at if goes_on else Position(at.epoch + 1, loaded_as=at)
+
+
+def position_after_skipping(program: Program, epoch: int, count: int) -> Position | None:
+    """None for a stream, which must be read that far."""
+    if not program.body.traits.indexed:
+        return None
+    plan = plan_from(program, Position(epoch))
+    return Position(epoch, position_after(plan.root, min(count, plan.steps(program.limit)[0]))[0], None, plan.ranks)
 
 
 def _others_have_more(plan: Plan, at: Position) -> bool:

@@ -13,7 +13,6 @@ from feedline._runtime.checkpoint import to_state
 from feedline._runtime.executor import Executor
 from feedline._runtime.state import Progress
 from feedline._runtime.threads import ThreadExecutor
-from feedline._runtime.trainers import as_caller_stores_it, caller_has_read_ahead
 
 if TYPE_CHECKING:
     from feedline._runtime.cluster import SharedPlan
@@ -31,12 +30,13 @@ class Session:
         self.progress = progress or Progress()
         self.iterators: weakref.WeakSet[_Closable] = weakref.WeakSet()
         self._idle: IdleWorkers | None = None
+        self.warned_of: set[str] = set()
 
     def check_sharding(self, root: Node) -> None:
         self._checks_sharding = self._checks_sharding and not warn_of_sharding(root)
 
-    def state(self, root: Node) -> dict[str, Any]:
-        return as_caller_stores_it(to_state(root, self.progress.received(caller_has_read_ahead(root))))
+    def state(self, root: Node, one_ahead: bool = False) -> dict[str, Any]:
+        return to_state(root, self.progress.received(one_ahead))
 
     def executor(self, program: Program, plan: Plan) -> Executor:
         prefetch = program.prefetch

@@ -94,6 +94,8 @@ class Progress:
 
     upcoming: Position = field(default_factory=lambda: Position(0))
     tracker: Tracker | None = None
+    is_resumed: bool = False  # so a sampler has the earlier epochs to catch up with
+    kept_for: int | None = None  # an epoch that a trainer is about to set, though it goes on from a checkpoint
 
     def received(self, one_ahead: bool = False) -> Position:
         return self.tracker.position(one_ahead) if self.tracker else self.upcoming
@@ -105,6 +107,8 @@ class Progress:
         self.upcoming, self.tracker = position, None
 
     def set_epoch(self, epoch: int) -> None:
+        if epoch == self.kept_for:
+            return
         if (loaded := self.upcoming.loaded_as) and epoch == loaded.epoch:
             self.go_to(loaded)
         elif epoch != self.upcoming.epoch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import multiprocessing
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -15,6 +16,7 @@ from feedline._compile.pipeline import Destination, Pipeline, Prefetch
 from feedline._devices.with_torch import device_of, target_on
 from feedline._ops.node import Node
 from feedline._readers.memory import from_sequence
+from feedline._runtime import trainers
 from feedline._runtime.session import Session
 from feedline.dataset import Dataset
 from feedline.torch._fetcher import Fetcher
@@ -78,7 +80,7 @@ class DataLoader(Generic[T_co]):
         self.batch_sampler: Any = self._torch.batch_sampler
         if sampler is not None or batch_sampler is not None:
             index_sampler: Any = self.sampler if self.batch_sampler is None else self.batch_sampler
-            self._sampling = Sampling(index_sampler, batched=self.batch_sampler is not None)
+            self._sampling = Sampling(index_sampler, self.batch_sampler is not None, self._session.progress)
         elif not self._iterable:
             self.sampler = _OwnOrder(dataset, self._shuffle, self.seed, self._session)
             if batch_size is not None:
@@ -89,7 +91,7 @@ class DataLoader(Generic[T_co]):
         """The arguments, by the names that torch's loader has for them."""
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self._torch, name)
+        return trainers.attribute(self, name, functools.partial(getattr, self._torch))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _FIXED and hasattr(self, "_built"):
@@ -105,6 +107,13 @@ class DataLoader(Generic[T_co]):
         if self._built is None or self._built[0] != key:
             self._built = key, Dataset._of(self._pipeline(), self._session)
         return self._built[1]
+
+    @property
+    def _root(self) -> Node:
+        return self._chain._root
+
+    def _skip_to(self, count: int) -> bool:
+        return self._chain._skip_to(count)
 
     def _own_batch_size(self) -> int | None:
         """Some training code changes it on the batch sampler."""
@@ -185,8 +194,6 @@ class DataLoader(Generic[T_co]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._chain.load_state_dict(state)
-        if self._sampling:
-            self._sampling.resumed = True
 
     def close(self) -> None:
         """Ends the workers, and closes the data set if it has `close`."""

@@ -7,19 +7,19 @@ from typing import Any
 from feedline._columns.digest import digest
 from feedline._columns.keys import fold
 from feedline._ops.stream import ConsumerOnly
+from feedline._runtime.state import Progress
 from feedline.torch._seeding import privately
 
 
 class Sampling(ConsumerOnly):
-    def __init__(self, index_sampler: Iterable[Any], batched: bool) -> None:
-        self._index_sampler, self._batched = index_sampler, batched
+    def __init__(self, index_sampler: Iterable[Any], batched: bool, progress: Progress) -> None:
+        self._index_sampler, self._batched, self._progress = index_sampler, batched, progress
         self._samplers = [index_sampler, getattr(index_sampler, "sampler", None)]
         generators: list[Any] = [getattr(sampler, "generator", None) for sampler in self._samplers]
         self._initial = [
             (generator, generator.get_state()) for generator in generators if hasattr(generator, "get_state")
         ]
         self._passes = 0
-        self.resumed = False
 
     def set_epoch(self, epoch: int) -> None:
         for sampler in self._samplers:
@@ -32,8 +32,8 @@ class Sampling(ConsumerOnly):
     def indices(self, seed: int, rank: int, epoch: int) -> Iterator[tuple[Any, int]]:
         # A sampler that divides one draw among the ranks needs them to draw alike; with any other they must differ.
         key = fold(seed, 0 if self._has("num_replicas") else rank)
-        if self.resumed:
-            self.resumed = False
+        if self._progress.is_resumed:
+            self._progress.is_resumed = False
             self._catch_up(key, epoch)
         for indices in self._one_pass(fold(key, epoch)):
             yield indices, int(digest(indices)[:16], 16)

@@ -1,0 +1,1 @@
+"""Files of tokens: Megatron's pairs, and flat ones."""
