@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 from support import cbf, run
-from writers import tar, tfrecord
+from writers import megatron, tar, tfrecord
 
 import feedline as fl
 from feedline import image
@@ -74,6 +74,7 @@ def write_inputs(folder):
     (folder / "ids.jsonl").write_text("".join(f'{{"id": {number}}}\n' for number in range(RECORDS)))
     (folder / "ids.tfrecord").write_bytes(tfrecord({"id": number} for number in range(RECORDS)))
     (folder / "ids.tar").write_bytes(tar({f"{number}.id": b"%d" % number for number in range(RECORDS)}))
+    megatron(folder / "ids", [[[number], [0] * (number % 3)] for number in range(RECORDS)])
     pq.write_table(pa.table({"id": range(RECORDS)}), folder / "ids.parquet", row_group_size=5)
     return folder
 
@@ -101,6 +102,7 @@ SOURCES = {
     "read_parquet": lambda folder: fl.read_parquet(folder / "ids.parquet").map(from_id),
     "read_tfrecord": lambda folder: fl.read_tfrecord(folder / "ids.tfrecord").map(from_id),
     "read_webdataset": lambda folder: fl.read_webdataset(folder / "ids.tar").map(from_id),
+    "read_tokens": lambda folder: fl.read_tokens(folder / "ids").map(lambda e: element(e["input_ids"][0])),
     "read_files": lambda folder: (
         fl.read_files(folder / "tree").map(image.decode(), field="bytes").map(lambda e: element(e["bytes"][0, 0, 0]))
     ),
@@ -293,8 +295,8 @@ def _padded(dataset, **options):
     return with_tokens.padded_batch(**options, pad_value={"tokens": 0}).unbatch().keep("id", "draw", "image")
 
 
-def _packed(dataset, length):
-    """Each element is two tokens, of which the first brings it back."""
+def _packed(dataset, length, split=True):
+    """Each element is two tokens or, where it stays whole, one or two. The first brings it back."""
 
     def unpacked(row):
         return [
@@ -303,8 +305,15 @@ def _packed(dataset, length):
             if first
         ]
 
-    pairs = dataset.map(lambda e: {"id": [e["id"]] * 2, "draw": [e["draw"]] * 2, "first": [1, 0]})
-    return pairs.pack(length, fields=["id", "draw", "first"]).flat_map(unpacked)
+    def tokens(e):
+        count = 2 if split else 1 + e["id"] % 2
+        return {"id": [e["id"]] * count, "draw": [e["draw"]] * count, "first": [1, 0][:count]}
+
+    return dataset.map(tokens).pack(length, fields=["id", "draw", "first"], split=split).flat_map(unpacked)
+
+
+def _same_but_for_order_and_images(before, after):
+    return Counter((one.id, one.draw) for one in before) == Counter((one.id, one.draw) for one in after)
 
 
 MORE_TRANSFORMS = [
@@ -468,6 +477,13 @@ def steps(rng, scratch):
             "token budget", lambda ds: _padded(ds, max_tokens=size + 2), permuted, steady=Steady.MEMBERS, streams=True
         ),
         Step("pack", lambda ds: _packed(ds, size), _without_images, streams=True),
+        Step(
+            "best fit",
+            lambda ds: _packed(ds, size, split=False),
+            _same_but_for_order_and_images,
+            steady=Steady.MEMBERS,
+            streams=True,
+        ),
         Step("prefetch", lambda ds: ds.prefetch(workers=2), same),
     ]
 

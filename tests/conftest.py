@@ -5,11 +5,12 @@ import cloudpickle
 import lane_chains
 import pytest
 from chains import CHAINS, STEP_NAMES, THOROUGH, Chain, write_inputs
+from language import write_chat_model
 from support import children, eventually, our_threads
 
 from feedline import _native
 
-# No library may look for credentials, statistics or models beyond this machine.
+# No library may look for credentials, statistics or models beyond this machine; `language` fetches one tokenizer.
 os.environ |= {
     "AWS_ACCESS_KEY_ID": "dummy",
     "AWS_SECRET_ACCESS_KEY": "dummy",
@@ -50,6 +51,11 @@ def _own_cache_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def inputs(tmp_path_factory):
     return write_inputs(tmp_path_factory.mktemp("inputs"))
+
+
+@pytest.fixture(scope="session")
+def chat_model(tmp_path_factory):
+    return write_chat_model(tmp_path_factory.mktemp("chat-model"))
 
 
 @pytest.fixture(params=range(CHAINS))

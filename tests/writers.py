@@ -3,6 +3,7 @@
 import io
 import struct
 import tarfile
+from pathlib import Path
 
 import numpy as np
 
@@ -63,14 +64,17 @@ def tar(members, format=tarfile.PAX_FORMAT):
     return buffer.getvalue()
 
 
-def tokenizer_file(path, words):
-    from tokenizers import Tokenizer, models, pre_tokenizers
-
-    tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(["<|endoftext|>", *words])}, words[0]))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.save(str(path))
-
-
 def saved(path, data):
     path.write_bytes(data.encode() if isinstance(data, str) else data)
     return path
+
+
+def megatron(prefix, documents, code=8, multimodal=False):
+    """A document is a list of sequences. Gives the path of the tokens."""
+    dtype = np.dtype({1: "u1", 2: "i1", 3: "i2", 4: "i4", 5: "i8", 6: "f8", 7: "f4", 8: "u2"}[code])
+    sequences = [np.array(sequence, dtype) for document in documents for sequence in document]
+    lengths, borders = np.int32(list(map(len, sequences))), np.cumsum([0, *map(len, documents)])
+    parts = lengths, (np.cumsum(lengths) - lengths) * dtype.itemsize, borders, np.zeros(len(lengths) * multimodal, "i1")
+    header = b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, code, len(lengths), len(borders))
+    saved(Path(f"{prefix}.idx"), header + b"".join(part.tobytes() for part in parts))
+    return saved(Path(f"{prefix}.bin"), b"".join(one.tobytes() for one in sequences))

@@ -30,7 +30,7 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import cbf, encoded, photo
-from writers import saved, tar, tfrecord
+from writers import megatron, saved, tar, tfrecord
 
 import feedline as fl
 import feedline.cntk
@@ -139,7 +139,17 @@ def others(folder):
     def in_archive(path):
         return minibatches(feedline.cntk.ImageDeserializer)(saved(folder / "zip.map", f"{path}@/a.jpg\t1\n"))
 
+    tokens = megatron(folder / "pair", [[[1, 2], [3]], [[4, 5, 6]], [[7]]])
+
+    def as_index(path):
+        return fl.read_tokens(saved(tokens.with_suffix(".idx"), Path(path).read_bytes()))
+
     return {
+        "megatron index": (tokens.with_suffix(".idx").read_bytes(), as_index),
+        "npy tokens": (
+            written(lambda file: np.save(file, np.arange(99) % 7)),
+            lambda path: fl.read_tokens(path, eos=0),
+        ),
         "image list": (b"a.jpg\t1\n.../a.jpg\t2\n" * 2, fl.read_image_list),
         "cifar": (bytes(2 * 3073), fl.read_cifar),
         "idx": (idx, fl.read_idx),

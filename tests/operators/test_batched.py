@@ -1,4 +1,3 @@
-import doctest
 import time
 
 import numpy as np
@@ -134,13 +133,6 @@ def test_a_built_in_transform_can_be_applied_by_hand():
     pictures = np.stack([photo(8, 9, seed) for seed in range(3)])
     assert isinstance(flip := image.random_flip(1.0), fl.Transform)
     assert np.array_equal(flip.apply(pictures, np.arange(3, dtype=np.uint64)), pictures[:, :, ::-1])
-
-
-@pytest.mark.parametrize("subject", [fl.Transform, fl.Dataset.map, fl.Dataset.filter, fl.Dataset.explain])
-def test_the_example_in_its_docstring_runs(subject):
-    test = doctest.DocTestParser().get_doctest(subject.__doc__, {"fl": fl, "np": np}, subject.__name__, None, None)
-    outcome = doctest.DocTestRunner().run(test)
-    assert (outcome.failed, outcome.attempted > 0) == (0, True)
 
 
 def test_explain_says_where_each_part_runs_and_what_fuses():

@@ -18,8 +18,9 @@ import pyarrow.parquet as pq
 import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+from language import CHAT_MODEL, CHATML, byte_tokenizer, tiny_llama
 from support import encoded, photo
-from writers import saved, tar, tfrecord, tokenizer_file
+from writers import saved, tar, tfrecord
 
 import feedline as fl
 
@@ -39,13 +40,18 @@ def write_inputs():
         "shards/0.tar": tar({"0.jpg": jpeg, "0.cls": b"1"}),
         "records.tfrecord": tfrecord([{"id": 1}]),
         "corpus.jsonl": (json.dumps({"text": "a b c"}) + "\n") * 9,
+        "chats.jsonl": (json.dumps({"prompt": "Hi", "completion": "Hello."}) + "\n") * 9,
+        "tokens.bin": np.uint16([1, 2, 3, 0] * 99).tobytes(),
         "pipeline.py": "import feedline as fl\ntrain = fl.read_text('corpus.jsonl').batch(2)\n",
         "model.onnx": onnx.parser.parse_model(MODEL).SerializeToString(),
     }
     files |= {f"corpus/{n}.jsonl.gz": gzip.compress(b'{"text": "a b %d"}\n' % n * 99) for n in range(10, 34)}
     for name, content in files.items():
         saved(Path(name), content)
-    tokenizer_file("tokenizer.json", ["a", "b"])
+    byte_tokenizer(CHATML, ["<|im_start|>", "<|im_end|>"]).save_pretrained(
+        CHAT_MODEL
+    )  # a folder of that name comes first
+    tiny_llama(300).save_pretrained(CHAT_MODEL)
     pq.write_table(pa.table({"x": list(np.ones((64, 3), "f4")), "y": np.ones(64, "f4")}), "table.parquet")
 
 

@@ -25,6 +25,9 @@ MODULES = [
     ".tensor",
     ".source",
     ".transform",
+    ".lightning",
+    ".text",
+    ".transformers",
 ]
 
 

@@ -61,10 +61,9 @@ class _PackedRows(Column):
         return _PackedRows(self._fill, np.ascontiguousarray(self._rows[rows]), self._length)
 
     def stack_evenly(self, count: int, context: TaskContext) -> list[Indices]:
-        batches = []
-        for rows in self._rows.reshape(count, len(self) // count):
-            batches.append(context.pool.empty((len(rows), self._length), _INT64))
-            self._fill(rows, batches[-1])
+        batches = list(context.pool.empty_batches(count, (len(self) // count, self._length), _INT64))
+        for rows, batch in zip(self._rows.reshape(count, -1), batches, strict=True):
+            self._fill(rows, batch)
         return batches
 
     def stack(self, context: TaskContext, place: BatchField) -> Indices:

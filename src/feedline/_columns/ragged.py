@@ -16,7 +16,7 @@ from feedline._columns.sequences import Sequences
 
 
 class Ragged(NamedTuple):
-    flat: NDArray[Any]
+    flat: NDArray[Any]  # only to be read
     lengths: Indices
 
 
@@ -39,7 +39,7 @@ def ragged(column: Column, context: TaskContext, place: BatchField) -> Ragged:
     """Empty rows have no say in the type or the other dimensions: an empty list is neither floats nor flat."""
     column = _of_parts(column, context) if isinstance(column, Joined) else column
     if isinstance(column, Sequences) and not column.is_sparse:
-        return Ragged(column.flat(context.pool), column.lengths)
+        return Ragged(column.flat(context.pool) if (view := column.view()) is None else view, column.lengths)
     values = column.items if isinstance(column, Objects) else column.values(context)
     listed = _native.common_type(values) is list
     if listed and (flat := plain_numbers(list(itertools.chain.from_iterable(values)))) is not None:

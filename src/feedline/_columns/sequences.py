@@ -100,6 +100,13 @@ class Sequences(Column):
             self.samples, self.spans[:, rows] if isinstance(rows, slice) else self.spans.take(rows, 1), self.steps
         )
 
+    def view(self) -> NDArray[Any] | None:
+        """All samples, to be read and not handed on, if they are dense and lie end to end already."""
+        starts, lengths = self.spans[:2]
+        if self.is_sparse or not len(self) or (starts[1:] != (starts + lengths)[:-1]).any():
+            return None
+        return self.samples.values[starts[0] : starts[-1] + lengths[-1]]
+
     def flat(self, pool: Pool) -> Any:
         """All samples as the rows of a new array or CSR matrix."""
         if self.is_sparse:

@@ -185,7 +185,8 @@ class EpochRun:
             buffer_size = self._buffer_size if last is self.plan.root else -1
             above = head.walk() if is_fetched(head) and not head.traits.batch_depth else ()
             batched = any(isinstance(node, Stage) and node.batched for node in (*above, *stages))
-            pacer = self._pacers[last] = Pacer(seconds, self._depth(seeds), executor.workers, buffer_size, batched)
+            pacer = Pacer(seconds, self._depth(seeds), executor.workers, buffer_size, batched, seeds.lane >= 0)
+            self._pacers[last] = pacer
         work = Work(numbers[head], tuple(numbers[stage] for stage in stages), seeds, range(0))
         concurrent = on_workers and executor.concurrent and not self._lanes_do_all(len(seeds.beside))
         try:

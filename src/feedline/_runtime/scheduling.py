@@ -25,17 +25,19 @@ class _Sizing(NamedTuple):
 
 _BY_ELEMENT = _Sizing(most=4096, growth=2, least_seconds=0, times_shortest=0)
 # A call may take long however few rows it gets, which must not keep its tasks small.
-_BATCHED = _Sizing(most=65536, growth=16, least_seconds=0.05, times_shortest=4)
+# After a long call the caches are cold, so that a task costs milliseconds by itself.
+_BATCHED = _Sizing(most=65536, growth=16, least_seconds=0.25, times_shortest=4)
+_BATCHED_IN_A_LANE = _BATCHED._replace(least_seconds=0.05)  # a step may wait for a task of each lane
 
 
 class Pacer:
     """Grows tasks of cheap elements until their overhead is small. It starts at one, so the first comes early."""
 
-    def __init__(self, seconds: float, tasks: int, workers: int, buffer_size: int, batched: bool) -> None:
+    def __init__(self, seconds: float, tasks: int, workers: int, buffer_size: int, batched: bool, lane: bool) -> None:
         self.size = 1
         self.depth = tasks
         self._seconds, self._workers, self._buffer_size = seconds, workers, buffer_size
-        self._sizing = _BATCHED if batched and seconds else _BY_ELEMENT
+        self._sizing = (_BATCHED_IN_A_LANE if lane else _BATCHED) if batched and seconds else _BY_ELEMENT
         most = self._sizing.most
         self._most = most if buffer_size < 0 else min(most, max(1, buffer_size // workers))
         self._safe, self._shortest = float(self._most), float("inf")

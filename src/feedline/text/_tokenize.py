@@ -75,8 +75,8 @@ def tokenize(tokenizer: Any, *, add_special_tokens: bool = False, max_length: in
         >>> from transformers import AutoTokenizer
         >>> tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
         >>> ds = fl.from_sequence([{"text": "Hello world"}]).map(fl.text.tokenize(tokenizer))
-        >>> ds.peek()["input_ids"].tolist()
-        [19556, 905]
+        >>> tokenizer.decode(ds.peek()["input_ids"])
+        'Hello world'
     """
     limit = None if max_length is None else _checks.count("max_length", max_length, least=1)
     return _Tokenize(tokenizer, _checks.flag("add_special_tokens", add_special_tokens), limit)

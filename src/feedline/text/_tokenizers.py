@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import itertools
 import pickle
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline import _native
 from feedline._columns.digest import digest
 from feedline._columns.sequences import Sequences
 
@@ -20,7 +20,11 @@ def as_sequences(rows: Sequence[Any]) -> Sequences:
     lengths = np.fromiter(map(len, rows), np.int64, len(rows))
     if rows and isinstance(rows[0], np.ndarray):
         return Sequences.of_flat(np.concatenate(rows, dtype=np.int64), lengths)
-    return Sequences.of_flat(np.fromiter(itertools.chain.from_iterable(rows), np.int64, lengths.sum()), lengths)
+    flat, used = np.empty(lengths.sum(), np.int64), 0
+    for row in rows:
+        if not _native.unbox(row, flat[used : (used := used + len(row))]):
+            raise TypeError(f"the tokenizer has given {row!r:.100}, which are not all integers")
+    return Sequences.of_flat(flat, lengths)
 
 
 class Encoder(abc.ABC):
