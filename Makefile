@@ -131,8 +131,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # One stamp per extra. The C++ is rebuilt when it changes; the Python is used in place.
+# pip uses one core, so it installs the requirements while the C++ is compiled.
+REQUIREMENTS = -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	print(*p["dependencies"], *p["optional-dependencies"]["$*"], sep="\n")'
 $(VENV)/.demo $(VENV)/.test: $(VENV)/.%: pyproject.toml CMakeLists.txt $(CXX_SOURCES) | $(BIN)/python
 	@echo "Building feedline[$*] in $(VENV)"
-	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
+	@$(BIN)/python $(REQUIREMENTS) > $@.txt
+	$(BIN)/pip install --quiet --no-compile --requirement $@.txt & \
+		nice $(BIN)/pip install --quiet --no-compile --no-deps --editable .; built=$$?; wait $$! && exit $$built
 	@$(BIN)/python -m compileall -q src
 	@touch $@

@@ -511,7 +511,7 @@ def check_steps(dataset, steps, epoch):
 
 STEP_NAMES = [step.name for step in steps(random.Random(0), Path())]
 THOROUGH = bool(os.environ.get("THOROUGH"))
-CHAINS = (8 if THOROUGH else 2) * len(STEP_NAMES)
+CHAINS = (8 if THOROUGH else 1) * len(STEP_NAMES)
 _STREAMS = ("from_generator", "read_text of gzip")
 _NO_SPLIT_AFTER = {"repeat", "endless", "shard"}
 

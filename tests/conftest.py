@@ -26,7 +26,7 @@ os.environ |= {
 # Their threads spin as they wait for each other, which takes minutes where the cores are busy.
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # Files of few, slow tests go first, so that none of them is left to run alone at the end.
-SLOW_FILES = ("test_ray.py", "test_docs.py", "test_vision.py", "test_abandoning.py", "test_keras.py", "test_ranks.py")
+SLOW_FILES = [f"test_{name}.py" for name in ("trainers", "language_model", "ray", "docs", "vision", "keras", "ranks")]
 
 
 @pytest.fixture(autouse=True)

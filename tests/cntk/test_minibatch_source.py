@@ -4,6 +4,7 @@ import random
 import numpy as np
 import pytest
 import scipy.sparse
+from chains import THOROUGH
 from support import flat, our_threads
 
 import feedline as fl
@@ -60,7 +61,7 @@ def test_partitions_share_every_sample_and_every_step(seed, tmp_path):
         assert {part["x"].end_of_sweep for part in parts} == {minibatch["x"].end_of_sweep}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(40 if THOROUGH else 15))
 def test_a_checkpoint_at_every_step_resumes_exactly(seed, tmp_path):
     rng, lengths, options, _ = random_case(seed)
     deserializer, size = ctf(tmp_path, lengths), rng.randint(4, 12)

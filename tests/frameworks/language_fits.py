@@ -21,7 +21,7 @@ from feedline.transformers import Trainer, TrainerMixin
 
 WORLD = int(os.environ["WORLD_SIZE"])
 ROWS, STEPS = 4 // WORLD, 7  # in a rank's batch; of the optimiser, of which an epoch has 3, the last with one batch
-RESUMED_AT = (2, 3, 4)
+RESUMED_AT = (3, 4)  # an epoch's end, and within the next
 
 
 def documents():

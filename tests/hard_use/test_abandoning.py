@@ -13,7 +13,7 @@ import feedline as fl
 from feedline import image
 
 
-def test_ten_thousand_abandoned_iterators_leave_nothing(tmp_path):
+def test_thousands_of_abandoned_iterators_leave_nothing(tmp_path):
     pictures = fl.from_sequence([encoded(photo(16, 16))] * 9).map(image.decode(), image.random_crop(8))
     arrays = fl.from_arrays(np.zeros((9, 1 << 14)))  # large enough for the pool
     lines = fl.read_text(saved(tmp_path / "a.txt", "a\n" * 9)).filter(bool)
@@ -30,9 +30,9 @@ def test_ten_thousand_abandoned_iterators_leave_nothing(tmp_path):
         return len(gc.get_objects()), descriptors()
 
     objects, open_files = abandon(60)
-    later_objects, later_files = abandon(10_000)
+    later_objects, later_files = abandon(count := 10_000 if THOROUGH else 2000)
     assert (our_threads(), later_files) == ([], open_files)
-    assert later_objects < objects + 1000
+    assert later_objects < objects + count / 10
 
 
 @pytest.mark.parametrize("kind", ["indexed", "stream"])

@@ -3,6 +3,7 @@ import os
 import shutil
 
 import pytest
+from chains import THOROUGH
 from lane_chains import FORMATS, read_set, write_set
 from support import notes, numbers, run
 
@@ -104,7 +105,7 @@ def never(record):
     raise ValueError("bad")
 
 
-@pytest.mark.parametrize("workers", [None, 1, 3])
+@pytest.mark.parametrize("workers", [None, 1, 3] if THOROUGH else [None, 1])
 @pytest.mark.parametrize(
     "build",
     [

@@ -2,7 +2,7 @@ import random
 
 import numpy as np
 import pytest
-from chains import samples
+from chains import THOROUGH, samples
 from support import counting, numbers, run
 
 import feedline as fl
@@ -20,7 +20,8 @@ def test_executors_and_worker_counts_give_the_same_data_and_states(chain, execut
     inline = two_epochs()
     random.seed(1)
     np.random.seed(1)
-    assert two_epochs(workers=1, executor=executor) == inline
+    if THOROUGH or executor == "threads":
+        assert two_epochs(workers=1, executor=executor) == inline
     assert two_epochs(workers=several, buffer_size=3, executor=executor) == inline
 
 

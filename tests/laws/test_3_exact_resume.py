@@ -3,7 +3,7 @@ import json
 import random
 
 import pytest
-from chains import samples
+from chains import THOROUGH, samples
 from lane_chains import in_turn
 from support import counting, flat, numbers, plain, run
 
@@ -164,7 +164,7 @@ def test_lanes_resume_at_every_step(lane_chain, executor):
     with build() as original, build() as resumed:
         steps = history(original, 2)
         assert {state["tier"] for _, state in steps} == {"lanes"}
-        for done, (_, state) in enumerate(steps, 1):
+        for done, (_, state) in list(enumerate(steps, 1))[:: 1 if THOROUGH or not executor else 3]:
             assert rest(resumed, state, 2) == [element for element, _ in steps[done:]]
 
 

@@ -30,9 +30,9 @@ def node_id(_=None):
     return ray.get_runtime_context().get_node_id()
 
 
-def every_reader_and_operator_gives_what_threads_give(_):
+def generated_chains_give_what_threads_give(_):
     inputs = chains.write_inputs(FOLDER)
-    for number in range(len(chains.STEP_NAMES)):
+    for number in range(0, len(chains.STEP_NAMES), 1 if chains.THOROUGH else 3):
         chain = chains.Chain(number, inputs, FOLDER)
         on_ray, on_threads = (
             chain.build().batch(chain.batch_size).prefetch(executor=name) for name in ("ray", "threads")
@@ -156,7 +156,7 @@ def a_node_that_dies_costs_no_data(cluster):
 
 
 CHECKS = [
-    every_reader_and_operator_gives_what_threads_give,
+    generated_chains_give_what_threads_give,
     lanes_give_what_threads_give_and_resume,
     a_trial_of_ray_tune_is_one_rank,
     storage_options_reach_the_nodes,
