@@ -170,6 +170,7 @@ def evaluations(folder):
     rows = fl.from_arrays({"x": np.arange(11), "label": np.arange(11.0) ** 2, "name": list("abcdefghijk")})
     pipelines = {
         "sharded": rows.shard().batch(4),
+        "the last step borrows": rows.shard().batch(5),
         "dealt": rows.batch(4).shard(),
         "stream": rows.filter(lambda _: True).shard().batch(4),
         "on every rank": rows.batch(4),

@@ -6,7 +6,7 @@ import lightning
 import numpy as np
 import pytest
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import ModelCheckpoint, OnExceptionCheckpoint
 from torch.utils.data import DistributedSampler, RandomSampler
 
 import feedline as fl
@@ -141,6 +141,29 @@ def test_a_run_that_has_reached_max_steps_goes_on_when_that_is_raised(tmp_path, 
     (second := trainer(max_steps=12)).fit(rest := Recorder(), data(), ckpt_path=tmp_path / "last.ckpt")
     assert rest.trained == whole.trained[7:]
     assert not second.callbacks
+
+
+@pytest.mark.parametrize("data", [sized, stream, endless])
+@pytest.mark.parametrize("failing", [2, 4, 5])
+def test_a_step_that_an_exception_has_cut_short_is_done_again(tmp_path, data, failing):
+    class Failing(Recorder):
+        def training_step(self, batch):
+            return super().training_step(batch) if self.global_step < failing else 1 / 0
+
+    trainer(max_steps=8).fit(whole := Recorder(), data())
+    with pytest.raises(ZeroDivisionError):
+        trainer(OnExceptionCheckpoint(tmp_path), max_steps=8).fit(Failing(), data())
+    trainer(max_steps=8).fit(rest := Recorder(), data(), ckpt_path=tmp_path / "on_exception.ckpt")
+    assert rest.trained == whole.trained[failing:]
+
+
+@pytest.mark.parametrize("data", [sized, stream])
+def test_a_second_fit_of_one_trainer_goes_on_with_the_next_epoch(data):
+    trainer(max_epochs=3).fit(whole := Recorder(), data())
+    (twice := trainer(max_epochs=1)).fit(module := Recorder(), same := data())
+    twice.fit_loop.max_epochs = 3
+    twice.fit(module, same)
+    assert module.trained == whole.trained
 
 
 @pytest.mark.parametrize("call", ["fit", "validate", "test", "predict"])

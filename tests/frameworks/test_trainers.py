@@ -64,7 +64,7 @@ def test_lanes_go_on_with_another_number_of_processes(jobs, trainer):
 
 def test_evaluation_counts_each_sample_once_and_predicts_in_order(ranks):
     for rank in ranks:
-        assert len(rank["evaluations"]) == 4
+        assert len(rank["evaluations"]) == 5
         for name, (loss, count, predicted) in rank["evaluations"].items():
             assert (loss, count) == (pytest.approx(np.mean(np.arange(11) ** 2)), 11), name
             assert predicted == list(range(0, 22, 2)), name

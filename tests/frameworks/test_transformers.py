@@ -162,6 +162,18 @@ def test_a_classifier_gets_its_mask_and_labels_under_their_usual_names():
     assert together.label_ids.tolist() == [0, 1]
 
 
+def test_what_padding_adds_does_not_reach_a_model_that_takes_any_keyword():
+    data = fl.from_sequence([{"input_ids": [1] * n, "labels": [2] * n} for n in (1, 2)]).padded_batch(
+        2, with_shapes=True
+    )
+    (batch,) = Trainer(tiny_llama(), arguments(), train_dataset=data).get_train_dataloader()
+    assert {name: one.tolist() for name, one in batch.items()} == {
+        "input_ids": [[1, 0], [1, 1]],
+        "labels": [[2, -100], [2, 2]],
+        "attention_mask": [[True, False], [True, True]],
+    }
+
+
 def test_what_cannot_work_is_refused():
     with pytest.raises(ValueError, match="train_dataset must give whole batches"):
         adapted(rows())
@@ -177,7 +189,11 @@ def test_what_cannot_work_is_refused():
 
 @pytest.mark.parametrize("options", [{}, {"dataset_kwargs": {"skip_prepare_dataset": True}}])
 def test_trl_evaluates_and_warns_of_its_own_preparation(options):
-    class SFTTrainer(TrainerMixin, trl.SFTTrainer):
+    class UsersOwn(trl.SFTTrainer):
+        def __init__(self, *some, **more):
+            super().__init__(*some, **more)
+
+    class SFTTrainer(TrainerMixin, UsersOwn):
         pass
 
     def made(**more):

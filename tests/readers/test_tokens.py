@@ -112,6 +112,8 @@ def test_a_wrong_eos_or_pickled_objects_or_a_changed_file_are_refused(tmp_path):
     np.ones(2**20 + 1, "u2").tofile(path := tmp_path / "a.bin")
     with pytest.raises(fl.DataError, match="is 2; are eos and the type uint16 right"):
         fl.read_tokens(path, dtype="uint16", eos=2)
+    with pytest.raises(fl.DataError, match="cannot hold eos=128001"):
+        fl.read_tokens(path, dtype="uint16", eos=128_001)
     documents = fl.read_tokens(path, dtype="uint16", eos=1)
     saved(path, b"\1\0")
     with pytest.raises(RuntimeError, match="has changed"):

@@ -136,6 +136,24 @@ def test_templates_of_a_users_own(name):
     assert trained(byte_tokenizer(TURNS % OWN[name][0]), {"messages": WITH_SYSTEM}) == OWN[name][1]
 
 
+def test_reasoning_is_a_part_of_the_turn():
+    (turn,) = trained(of_a_model("gptoss"), {"messages": [TALK[0], say("assistant", "A", thinking="Why")]})
+    assert turn == "<|channel|>analysis<|message|>Why<|end|><|start|>assistant<|channel|>final<|message|>A<|return|>"
+    inline = [TALK[0], say("assistant", "<think>\nWhy\n</think>\nA")]
+    assert trained(of_a_model("nemotron_3_nano"), {"messages": inline}) == ["<think>\nWhy\n</think>\nA<|im_end|>"]
+
+
+def test_the_assistant_may_speak_first():
+    template = TURNS % "<|{{ m.role }}|>\n{{ m.content }}</s>\n" + "{{ '<|assistant|>\n' if add_generation_prompt }}"
+    assert trained(byte_tokenizer(template), {"messages": TALK[1:]}) == ["A1 é</s>", "A2</s>"]
+
+
+def test_no_other_message_is_ever_labelled():
+    named = byte_tokenizer(CHATML.replace("m.role", "m.name or m.role"), SPECIALS)
+    with pytest.raises(fl.DataError, match="apart from the others"):
+        trained(named, {"messages": [*TALK[:3], say("assistant", "A2", name="bob")]}, train_on="last")
+
+
 def test_a_call_of_which_only_the_name_shows():
     template = "{{ m.role }}: {{ m.content }}{% for c in m.tool_calls %}{{ c.function.name }}(){% endfor %}</s>"
     assert trained(byte_tokenizer(TURNS % template), {"messages": WITH_TOOL})[0] == "weather()</s>"
@@ -163,6 +181,10 @@ BAD = {
     "a list of dicts with 'role'": [{"from": "human", "value": "Q"}],
     "no template for tool calls": WITH_TOOL,
     "not None": None,
+    "NaN in a tool call": [
+        TALK[0],
+        say("assistant", "", tool_calls=[{"function": {"arguments": {"n": float("nan")}}}]),
+    ],
 }
 
 

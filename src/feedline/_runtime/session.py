@@ -35,8 +35,8 @@ class Session:
     def check_sharding(self, root: Node) -> None:
         self._checks_sharding = self._checks_sharding and not warn_of_sharding(root)
 
-    def state(self, root: Node, one_ahead: bool = False) -> dict[str, Any]:
-        return to_state(root, self.progress.received(one_ahead))
+    def state(self, root: Node, unused: int = 0) -> dict[str, Any]:
+        return to_state(root, self.progress.received(unused))
 
     def executor(self, program: Program, plan: Plan) -> Executor:
         prefetch = program.prefetch

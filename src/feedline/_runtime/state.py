@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from feedline._columns.chunk import NO_CURSORS
 from feedline._columns.keys import Indices
 from feedline._compile.order import after_lanes, ends_at, lanes_part, position_after
 from feedline._compile.program import Plan
 from feedline._ops.turns import Ledger, Turns
 from feedline.errors import StateError
+
+_MOST_UNUSED = 2
 
 
 @dataclass(frozen=True)
@@ -55,17 +59,17 @@ class Tracker:
     delivered: int = 0
     exhausted: bool = False
     cursors: Indices = field(default_factory=NO_CURSORS.copy)  # of the latest chunk
-    earlier: Indices = field(default_factory=NO_CURSORS.copy)  # of the one before
+    earlier: Indices = field(default_factory=NO_CURSORS.copy)  # of the last few elements before that
     before: int = 0  # how many elements were delivered before the latest
     ledger: Ledger = field(init=False)
 
     def __post_init__(self) -> None:
         self.ledger = Ledger(self.start.joins)
 
-    def position(self, one_ahead: bool = False) -> Position:
-        """`one_ahead`: the consumer has not used the element that it took last."""
-        epoch, plan, count = self.start.epoch, self.plan, self.delivered - one_ahead
-        if self.exhausted or count == self.steps:
+    def position(self, unused: int = 0) -> Position:
+        """`unused`: how many of the elements that it took last the consumer has not used."""
+        epoch, plan, count = self.start.epoch, self.plan, self.delivered - min(unused, _MOST_UNUSED)
+        if (self.exhausted and not unused) or count == self.steps:
             return Position(epoch + 1)
         if count <= 0:
             return self.start
@@ -76,16 +80,18 @@ class Tracker:
                 count = node.consumed(count)
             turns = self.ledger.turns_at(-1, count)
             return Position(epoch, turns.position, joins=(turns,)) if turns else Position(epoch + 1)
-        cursor = (self.cursors[count - 1 - self.before] if count > self.before else self.earlier[-1]).tolist()
+        cursor = (self.cursors if count > self.before else self.earlier)[count - 1 - self.before].tolist()
         if ends_at(plan.root, cursor):
             return Position(epoch + 1)
         cursor, joins = self.ledger.resolved(cursor)
         return Position(epoch, self.start.position + count, cursor, plan.ranks, joins=joins)
 
     def begin_chunk(self, cursors: Indices) -> None:
-        self.earlier, self.cursors, self.before = self.cursors, cursors, self.delivered
-        if self.plan.traits.joined and len(self.earlier):
-            self.ledger.forget(self.earlier[-1])
+        too_few = len(self.cursors) < _MOST_UNUSED and len(self.earlier)
+        earlier = np.concatenate([self.earlier[-_MOST_UNUSED:], self.cursors]) if too_few else self.cursors
+        self.earlier, self.cursors, self.before = earlier, cursors, self.delivered
+        if self.plan.traits.joined and len(earlier):
+            self.ledger.forget(earlier[-_MOST_UNUSED:][0])
 
 
 @dataclass
@@ -97,8 +103,8 @@ class Progress:
     is_resumed: bool = False  # so a sampler has the earlier epochs to catch up with
     kept_for: int | None = None  # an epoch that a trainer is about to set, though it goes on from a checkpoint
 
-    def received(self, one_ahead: bool = False) -> Position:
-        return self.tracker.position(one_ahead) if self.tracker else self.upcoming
+    def received(self, unused: int = 0) -> Position:
+        return self.tracker.position(unused) if self.tracker else self.upcoming
 
     def spend(self, tracker: Tracker) -> None:
         self.upcoming, self.tracker = Position(tracker.start.epoch + 1), tracker

@@ -50,6 +50,12 @@ def _conversation(row: Mapping[str, Any]) -> tuple[list[Message], int]:
     return prompt + _messages(row["completion"], "completion", "assistant"), len(prompt)
 
 
+def _has_nan(value: Any) -> bool:
+    if isinstance(value, Mapping | list):
+        return any(map(_has_nan, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, float) and value != value
+
+
 def _tools(value: Any) -> Any:
     """Tables often hold them as JSON."""
     tools = json.loads(value) if isinstance(value, str) and value else value
@@ -93,6 +99,10 @@ class _Chat(TextTransform):
 
     def _rendered(self, row: Mapping[str, Any]) -> _Rendered:
         (messages, prompt), tools = _conversation(row), _tools(row.get("tools"))
+        if any(_has_nan(one.get("tool_calls")) for one in messages):
+            raise _UnusableError(
+                "has NaN in a tool call, as Parquet gives for another call's argument; store them as JSON"
+            )
         text = self._template.render(messages, tools)
         if self._train_on == "all":
             return _Rendered(text, [], messages, tools)

@@ -18,6 +18,7 @@ Span = tuple[int, int]
 
 _MARK = "Zq7Xv"  # no template changes or escapes it
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"  # Unicode keeps these for a program's own use
+_REASONING = ("thinking", "reasoning", "reasoning_content")
 _MARKER = re.compile(r"(\{%[-+]?)\s*(end)?generation\s*([-+]?%\})")
 _USER, _ANSWER, _USER_2, _ANSWER_2, _RESULT, _CALL = (f"{letter}{_MARK}{letter}" for letter in "UAVBRG")
 
@@ -68,6 +69,7 @@ def _changed(message: Message, part: str) -> Message:
         is_json = part == "arguments" and isinstance(function.get(part), str)
         function = {**function, part: json.dumps(value) if is_json else value}
         calls.append({**call, "function": function} if call.get("function") else function)
+    changed |= {name: _with_marks(message[name]) for name in _REASONING if isinstance(message.get(name) or None, str)}
     if message.get("content") or not calls:
         changed["content"] = _with_marks(message.get("content"))
     return changed | ({"tool_calls": calls} if calls else {})
@@ -106,6 +108,10 @@ class Template:
         leads = [_between(text, _USER, _ANSWER), _between(text, _USER_2, _ANSWER_2)]
         if (prompt := self.render(talk[:3], add_generation_prompt=True)) != self.render(talk[:3]):
             leads.append(_between(prompt, _USER_2))
+        # What ends the user's turn is no part of a header, since the assistant may speak first.
+        closer = _between(self.render(talk[:3]), _USER_2) if len(leads) > 2 else ""
+        closer = closer if all(lead.startswith(closer) and lead[len(closer) :].strip() for lead in leads) else ""
+        leads = [lead.removeprefix(closer) for lead in leads]
         self._headers = [self._header(leads)]
         self._ends = self._end_tokens(_between(text, _ANSWER, _USER_2), _between(text, _ANSWER_2))
         self._check(talk, None, [_ANSWER, _ANSWER_2])
@@ -113,14 +119,14 @@ class Template:
         for arguments in {"q": "q"}, json.dumps({"q": "q"}):
             try:
                 self._tool_problem = None
-                self._learn_tools(leads, *_tool_use(arguments))
+                self._learn_tools(leads, closer, *_tool_use(arguments))
                 return
             except Exception as error:  # the template's own too
                 (self._headers, self._ends), self._tool_problem = learnt, str(error)
 
-    def _learn_tools(self, leads: list[str], talk: list[Message], tools: list[Any]) -> None:
+    def _learn_tools(self, leads: list[str], closer: str, talk: list[Message], tools: list[Any]) -> None:
         text = self.render(talk, tools)
-        header = self._header([*leads, _between(text, _USER, _CALL)])
+        header = self._header([*leads, _between(text, _USER, _CALL).removeprefix(closer)])
         after_result, after_call = _between(text, _RESULT, _ANSWER), _between(text, _CALL, _RESULT)
         self._headers = [header] if header.rstrip() in after_result else [header, self._header([after_result])]
         if not any(end in after_call for end in self._ends):
@@ -129,6 +135,7 @@ class Template:
 
     def _header(self, leads: list[str]) -> str:
         """What all those texts before a turn start with, from its last special token on."""
+        leads = [re.sub(r"(?s)(?<=\S)(\s*)<think>.*", r"\1", lead) for lead in leads]  # that is the turn's own
         pieces = _shared([re.findall(f"{self._added.pattern}|.", lead, re.DOTALL) for lead in leads])
         return "".join(pieces[max((at for at, piece in enumerate(pieces) if len(piece) > 1), default=0) :])
 
@@ -163,7 +170,22 @@ class Template:
             first = _shared_length(text, other)
             last = len(text) - _shared_length(text[first:][::-1], other[first:][::-1])
             spans.append((self._start(text, spans[-1][1], first), self._stop(text, last)))
+        others = self._places_of_others(text, messages, tools)
+        if any(start < place < stop for start, stop in spans for place in others):
+            raise UnclearTurnsError("it does not keep the assistant's turns apart from the others")
         return spans[1:]
+
+    def _places_of_others(self, text: str, messages: list[Message], tools: Any) -> list[int]:
+        """Where the text of each message that is not the assistant's ends; nothing if marking changes more."""
+
+        def marked(message: Message) -> Message:
+            content = message.get("content")
+            if message["role"] == "assistant" or not isinstance(content, str) or not (said := content.rstrip()):
+                return message
+            return {**message, "content": said + _OPEN + content[len(said) :]}
+
+        pieces = self.render(list(map(marked, messages)), tools).split(_OPEN)
+        return list(itertools.accumulate(map(len, pieces[:-1]))) if "".join(pieces) == text else []
 
     def _start(self, text: str, earliest: int, inside: int) -> int:
         at, header = max((text.rfind(one.rstrip(), earliest, inside), one) for one in self._headers)

@@ -25,7 +25,7 @@ class Batches:
         self.data = in_torch(dataset, session)
         parameters = inspect.signature(getattr(model, "get_base_model", lambda: model)().forward).parameters
         takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
-        self._kept = set(parameters) | {"labels"} if removes_unused and not takes_any else None
+        self._taken, self._takes_any, self._removes_unused = {*parameters, "labels"}, takes_any, removes_unused
         self._names = {old: new for old, new in _MODELS_NAMES.items() if new in parameters and old not in parameters}
 
     def __len__(self) -> int:
@@ -41,7 +41,13 @@ class Batches:
             )
         names = {old: new for old, new in self._names.items() if new not in batch}
         renamed = {names.get(name, name): value for name, value in batch.items()}
-        return {name: value for name, value in renamed.items() if self._kept is None or name in self._kept}
+        if not self._removes_unused:
+            return renamed
+        if "labels_mask" in batch.keys() - self._taken and renamed["labels"].dtype == torch.int64:
+            renamed["labels"][~batch["labels_mask"]] = -100
+        of_padding = {f"{name}_{suffix}" for name in batch for suffix in ("mask", "shape")}
+        unused = (of_padding if self._takes_any else renamed.keys()) - self._taken
+        return {name: value for name, value in renamed.items() if name not in unused}
 
     def __iter__(self) -> Iterator[Any]:
         return map(self._for_model, self.data)
@@ -64,6 +70,7 @@ class EvaluationBatches(Batches):
         # Tensor-parallel peers have the same shard, and so have all ranks where there is none.
         shards = self._from_all(plan.ranks[-1][1] if plan.ranks else 0)
         self._ranks = [shards.index(one) for one in sorted(set(shards))]
+        self._before = [0] * len(shards)  # each rank's samples before this step
         GradientState()._add_dataloader(self)
         try:
             for batch, following in itertools.pairwise(itertools.chain[Any](super().__iter__(), [None])):
@@ -72,6 +79,7 @@ class EvaluationBatches(Batches):
                 counts, self.end_of_dataloader = self._from_all(self._rows), following is None
                 self.samples += sum(counts[rank] for rank in self._ranks)
                 yield batch
+                self._before = [before + count for before, count in zip(self._before, counts, strict=True)]
         finally:
             GradientState()._remove_dataloader(self)
 
@@ -89,6 +97,6 @@ class EvaluationBatches(Batches):
         if len(counts) == 1:
             return tensor
         places = [(row, rank) for rank in self._ranks for row in range(counts[rank])]
-        places = sorted(places, key=lambda place: place[0]) if self._takes_turns else places
+        places = sorted(places, key=lambda place: self._before[place[1]] + place[0]) if self._takes_turns else places
         whole: torch.Tensor = gather(pad_across_processes(tensor.contiguous()))
         return whole[[rank * max(counts) + row for row, rank in places]]

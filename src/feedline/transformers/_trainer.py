@@ -51,8 +51,11 @@ class TrainerMixin(_AnyTrainer):  # type: ignore[misc]
     gather_function: Any
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        call = inspect.signature(super().__init__).bind(*args, **kwargs)
-        given = kwargs if "kwargs" in call.arguments else call.arguments
+        later = type(self).__mro__[type(self).__mro__.index(TrainerMixin) + 1 :]
+        # A subclass between may only pass its arguments on.
+        signatures = (inspect.signature(vars(kind)["__init__"]) for kind in later if "__init__" in vars(kind))
+        names = [list(one.parameters)[1:] for one in signatures if "train_dataset" in one.parameters]
+        given = dict(zip(names[0], args, strict=False)) | kwargs
         ours = {name: given[name] for name in ("train_dataset", "eval_dataset") if _is_ours(given.get(name))}
         for name, data in ours.items():
             for one in data.values() if isinstance(data, dict) else [data]:
@@ -61,8 +64,14 @@ class TrainerMixin(_AnyTrainer):  # type: ignore[misc]
         if "train_dataset" in ours and hasattr(super(), "_prepare_dataset"):  # TRL takes only those of `datasets`
             import datasets
 
-            given["train_dataset"] = self._stand_in = datasets.Dataset.from_list([{"input_ids": [0], "labels": [0]}])
-        super().__init__(*args, **kwargs) if given is kwargs else super().__init__(*call.args, **call.kwargs)
+            if getattr(given.get("args"), "assistant_only_loss", False):
+                raise ValueError("text.chat labels the assistant's turns, so leave assistant_only_loss out")
+            self._stand_in = datasets.Dataset.from_list([{"input_ids": [0], "labels": [0]}])
+            args = tuple(
+                self._stand_in if name == "train_dataset" else one for name, one in zip(names[0], args, strict=False)
+            )
+            kwargs |= {"train_dataset": self._stand_in} if "train_dataset" in kwargs else {}
+        super().__init__(*args, **kwargs)
         if "train_dataset" in ours:
             self.train_dataset = ours["train_dataset"]
             unused = [name for name in ("data_collator", "formatting_func") if given.get(name) is not None]

@@ -52,6 +52,8 @@ class FlatDocuments(Documents):
     def __init__(self, data: Bytes, file: File, path: str, dtype: np.dtype[Any] | None, eos: int | None) -> None:
         array = _tokens_in(data, dtype, path)
         self.tokens, self._eos = array.reshape(-1), eos
+        if eos is not None and not np.iinfo(array.dtype).min <= eos <= np.iinfo(array.dtype).max:
+            raise DataError(f"the tokens of {path} are read as {array.dtype}, which cannot hold eos={eos}", path=path)
         if eos is not None:
             self._borders = index_of(file, f"tokens {array.dtype.str} {eos}", self._scan).offsets
             if len(self._borders) == 2 and self.tokens[-1] != eos and len(self.tokens) > _TOKENS_AT_ONCE:

@@ -40,20 +40,25 @@ def _cycled(loop: Any) -> list[bool]:
     return getattr(loop._combined_loader._iterator, "_consumed", [])
 
 
-def _has_unused_batch(loop: Any) -> bool:
+def _unused_batches(loop: Any) -> int:
     """It reads one batch ahead in all loaders if one has no length. And an exception may have cut a step short."""
     batches = loop.epoch_loop.batch_progress
-    if batches.current.ready > batches.current.processed:
-        return True
     if loop._data_fetcher is None:  # the fit is over
-        return loop.max_batches == math.inf and not batches.is_last_batch
-    return bool(getattr(loop._data_fetcher, "batches", ()))
+        ahead = int(loop.max_batches == math.inf and not batches.is_last_batch)
+    else:
+        ahead = len(getattr(loop._data_fetcher, "batches", ()))
+    return ahead + _is_within_step(loop)
+
+
+def _is_within_step(loop: Any) -> bool:
+    counts = loop.epoch_loop.batch_progress.current
+    return bool(counts.ready > counts.processed)
 
 
 def saved(loader: Loader) -> State | None:
     if not caller(*_COMBINED_LOADER) or not (loop := _fit_loop_in("on_save_checkpoint")):
         return None
-    state = loader._session.state(loader._root, _has_unused_batch(loop))
+    state = loader._session.state(loader._root, _unused_batches(loop))
     more = {"next_epoch": loader._session.progress.upcoming.epoch, "cycled": list(_cycled(loop))}
     return for_all_ranks(gathered(state)) | {"lightning": more}
 
@@ -109,16 +114,16 @@ class _Resumption:
             for loader, state in fitting:
                 _start_epoch(loader, state) if _is_ours(loader) else None
             _go_on_between_epochs(loop)
-        else:  # it is about to set the epoch that it has read ahead in, which would make that the next one too
+        elif not trainer.current_epoch and _unused_batches(loop):
+            # It has read ahead in this epoch, and is about to set it, which would make it the next one too.
             for progress in (loader._session.progress for loader in filter(_is_ours, loaders)):
-                progress.kept_for = (
-                    progress.tracker.start.epoch if progress.tracker and _has_unused_batch(loop) else None
-                )
+                progress.kept_for = 0 if progress.upcoming.epoch == 1 else None
 
 
 def _is_within_epoch(loop: Any) -> bool:
     batches = loop.epoch_loop.batch_progress
-    return bool(loop.restarting and not batches.is_last_batch and 0 < batches.current.ready < loop.max_batches)
+    between_steps = not batches.is_last_batch and 0 < batches.current.ready < loop.max_batches
+    return bool(loop.restarting and (between_steps or _is_within_step(loop)))
 
 
 def _go_on_within_epoch(loop: Any, states: list[State]) -> None:
@@ -128,6 +133,7 @@ def _go_on_within_epoch(loop: Any, states: list[State]) -> None:
             counts.ready = counts.started = counts.processed
             counts.processed = counts.completed = counts.processed - 1
         loop.update_restart_stage()
+    loop.epoch_loop.batch_progress.is_last_batch = False
     for loader in filter(_is_ours, combined.flattened):
         loader.set_epoch(epochs.current.processed)  # which reaches a sampler, before anything is read ahead
         loader._session.progress.kept_for = epochs.current.processed
