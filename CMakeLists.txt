@@ -21,8 +21,10 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/ctf/short_numbers.cpp
   native/image/augment.cpp
   native/image/bindings.cpp
+  native/image/blur.cpp
   native/image/boxes.cpp
   native/image/erase.cpp
+  native/image/extend.cpp
   native/image/recolor.cpp
   native/image/warp.cpp
   native/image/cntk_color.cpp

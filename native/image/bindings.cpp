@@ -73,11 +73,21 @@ struct BoundJob : Job {
     }
   }
 
-  void start(Keys step_keys, std::optional<Vector<uint8_t>> out, std::array<int64_t, 3> shape) {
+  void add_view(BoundJob& view) {
+    view.inputs.resize(inputs.size());
+    views.push_back(&view);
+  }
+
+  // `out` has a row for each picture.
+  void start(Keys step_keys, std::optional<nb::ndarray<uint8_t, nb::ndim<2>, nb::device::cpu>> out,
+             std::array<int64_t, 3> shape) {
     require(step_keys.shape(0) == inputs.size() && step_keys.shape(1) == program.steps.size(), "the keys do not fit");
     keys = keep(step_keys).data();
     if (!out) return pictures.resize(inputs.size());
-    require(out->size() == inputs.size() * shape[0] * shape[1] * shape[2] * program.item_bytes(), "the sizes differ");
+    const size_t bytes = shape[0] * shape[1] * shape[2] * program.item_bytes();
+    require(out->shape(0) == inputs.size() && out->shape(1) == bytes && (bytes == 1 || out->stride(1) == 1),
+            "the sizes differ");
+    batch_stride = out->stride(0);
     batch = keep(*out).data();
     if (program.normalization) program.normalization->streamed = out->size() >= size_t{1} << 23;
     batch_size = {shape[1], shape[0]};
@@ -96,32 +106,28 @@ struct BoundJob : Job {
   }
 };
 
-// A `Step` of _recipe.py keeps its converted form.
-Step step_of(nb::handle given) { return nb::cast<const BoundStep&>(given.attr("native")).step; }
-
-std::vector<Step> steps_of(const std::vector<nb::object>& given) {
-  std::vector<Step> steps;
-  steps.reserve(given.size());
-  for (const nb::object& step : given) steps.push_back(step_of(step));
-  return steps;
-}
-
 void construct(BoundJob* memory, const std::vector<nb::object>& steps, int decoded_channels, bool exif, bool exact,
-               bool floats, bool masks, int64_t max_pixels, int64_t max_file_bytes, InstructionSet set,
+               Item item, bool masks, int64_t max_pixels, int64_t max_file_bytes, InstructionSet set,
                JpegDecoders jpeg_decoders) {
   require(set <= best_instruction_set(), "this CPU lacks the instruction set");
-  Program program{steps_of(steps), {},         decoded_channels, exif, exact,        floats,
-                  masks,           max_pixels, max_file_bytes,   set,  jpeg_decoders};
+  Program program{steps_of(steps), {},  decoded_channels, exif, exact, masks, item, max_pixels,
+                  max_file_bytes,  set, jpeg_decoders};
   (new (memory) BoundJob)->program = std::move(program);
 }
 
 void set_normalization(BoundJob& job, std::vector<float> scale, std::vector<float> shift, nb::bytes table, bool planar,
-                       bool reversed) {
+                       bool reversed, bool is_bfloat16) {
   const size_t item_bytes = scale.empty() ? 0 : table.size() / (256 * scale.size());
-  require(shift.size() == scale.size() && (item_bytes == 2 || item_bytes == 4), "the table does not fit");
+  require(shift.size() == scale.size() && (item_bytes == 1 || item_bytes == 2 || item_bytes == 4),
+          "the table does not fit");
   const std::string_view items = text_of(table);
-  job.program.normalization = {
-      scale, shift, {items.begin(), items.end()}, static_cast<int>(item_bytes), planar, planar && reversed};
+  job.program.normalization = {scale,
+                               shift,
+                               {items.begin(), items.end()},
+                               static_cast<int>(item_bytes),
+                               planar,
+                               is_bfloat16,
+                               planar && reversed};
 }
 
 StopTuple as_tuple(const std::optional<ImageWorker::Stop>& stop) {
@@ -173,12 +179,19 @@ void bind_images(nb::module_& module) {
                       planar});
              });
 
-  module.def("move_boxes",
-             [](const std::vector<nb::object>& steps, Vector<const uint64_t> keys, int64_t height, int64_t width,
-                nb::ndarray<double, nb::shape<-1, 4>, nb::c_contig, nb::device::cpu> boxes) {
+  // It changes the keys, the boxes and the points.
+  module.def("move_annotations",
+             [](const std::vector<nb::object>& steps, Vector<uint64_t> keys, int64_t height, int64_t width,
+                nb::ndarray<double, nb::shape<-1, 4>, nb::c_contig, nb::device::cpu> boxes,
+                nb::ndarray<double, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu> points) {
                require(keys.size() == steps.size(), "the keys do not fit");
-               move_boxes(plan_of({width, height}, 1, steps_of(steps), keys.data(), true).operations, boxes.data(),
-                          boxes.shape(0));
+               try {
+                 const Plan plan = move_annotations(steps_of(steps), keys.data(), {width, height},
+                                                    {boxes.data(), boxes.shape(0), points.data(), points.shape(0)});
+                 return std::tuple(plan.size().height, plan.size().width, plan.mirrored);
+               } catch (const Problem& problem) {
+                 throw nb::value_error(problem.message.c_str());
+               }
              });
 
   module.def("jitter_color", [](nb::ndarray<float, nb::ndim<4>, nb::c_contig, nb::device::cpu> batch,
@@ -200,7 +213,7 @@ void bind_images(nb::module_& module) {
 
   using nb::literals::operator""_a;
   nb::class_<BoundJob>(module, "ImageJob")
-      .def("__init__", construct, "steps"_a, "decoded_channels"_a, "exif"_a, "exact"_a, "floats"_a, "masks"_a,
+      .def("__init__", construct, "steps"_a, "decoded_channels"_a, "exif"_a, "exact"_a, "item"_a, "masks"_a,
            "max_pixels"_a, "max_file_bytes"_a, "instruction_set"_a, "jpeg_decoders"_a)
       .def("set_normalization", set_normalization)
       .def(
@@ -211,9 +224,15 @@ void bind_images(nb::module_& module) {
       .def("add_rows", &BoundJob::add_rows)
       .def("start", &BoundJob::start, "keys"_a, "out"_a.noconvert().none(), "shape"_a)
       .def("cancel", [](BoundJob& job) { job.next = job.inputs.size(); })
-      .def("noted_size",
-           [](BoundJob& job, size_t row) {
-             return std::tuple(job.pictures.at(row).noted.height, job.pictures[row].noted.width);
+      .def("add_view", &BoundJob::add_view, nb::keep_alive<1, 2>())
+      .def_rw("measures_only", &BoundJob::measures_only)
+      .def("measures",
+           [](BoundJob& job) {
+             std::vector<int64_t> all;
+             for (const Picture& one : job.pictures) {
+               all.insert(all.end(), {one.size.height, one.size.width, one.bucket});
+             }
+             return as_array(std::move(all));
            })
       .def("take", &BoundJob::take);
 

@@ -17,9 +17,15 @@ uint16_t half_of(float value) {
                                std::lrint(std::scalbn(size, 10 - exponent)));
 }
 
+uint16_t bfloat16_of(float value) {
+  uint32_t bits;
+  std::memcpy(&bits, &value, sizeof bits);
+  return static_cast<uint16_t>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
 template <typename Item>
-Item item_of(float value) {
-  if constexpr (sizeof(Item) == 2) return half_of(value);
+Item item_of(float value, const Raster& picture) {
+  if constexpr (sizeof(Item) == 2) return picture.is_bfloat16 ? bfloat16_of(value) : half_of(value);
   return static_cast<Item>(value);
 }
 
@@ -30,11 +36,13 @@ void fill(const RandomErasing& step, const Region& box, Random& random, const Ra
   const int64_t width = picture.size.width, step_x = picture.planar ? 1 : picture.channels;
   for (int channel = 0; channel < picture.channels; ++channel) {
     Item* first = reinterpret_cast<Item*>(picture.data) + channel * (picture.planar ? width * picture.size.height : 1);
-    const Item plain = item_of<Item>(colour[channel % colour.size()]);
+    const Item plain = item_of<Item>(colour[channel % colour.size()], picture);
     for (int64_t y = box.y.begin; y < box.y.end; ++y) {
       for (int64_t x = box.x.begin; x < box.x.end; ++x) {
         first[(y * width + x) * step_x] =
-            !noise ? plain : item_of<Item>(static_cast<float>(sizeof(Item) == 1 ? random.below(256) : random.normal()));
+            !noise
+                ? plain
+                : item_of<Item>(static_cast<float>(sizeof(Item) == 1 ? random.below(256) : random.normal()), picture);
       }
     }
   }

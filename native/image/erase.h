@@ -11,6 +11,7 @@ struct Raster {
   int channels;
   int item_bytes;  // 1 for uint8, 2 for float16 and 4 for float32
   bool planar;
+  bool is_bfloat16 = false;  // in place of float16
 };
 
 void erase(const RandomErasing& step, uint64_t key, const Raster& picture);

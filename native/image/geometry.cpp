@@ -54,7 +54,74 @@ class Planner {
   void add(const CntkCrop& step, uint64_t key) { cntk_crop(step, Random(key), key); }
   void add(const CntkScale& step, uint64_t) { cntk_scale(step); }
   void add(const Grayscale& step, uint64_t) { add_effect(Recolor{Recolor::kGray, static_cast<double>(step.channels)}); }
-  void add(const NoteSize&, uint64_t) { plan_.noted = window().size(); }
+  void add(const Seal&, uint64_t) { sealed_ = plan_.operations.size(); }
+  void add(const Solarize& step, uint64_t) { add_effect(Recolor{Recolor::kSolarize, step.threshold}); }
+
+  void add(const Choice& step, uint64_t key) {
+    Random random(key);
+    const double drawn = random.uniform();
+    const auto taken = std::find_if(step.branches.begin(), step.branches.end() - 1,
+                                    [&](const Branch& branch) { return drawn < branch.until; });
+    for (const Step& inner : taken->steps) apply(inner, random.bits());
+  }
+
+  void add(const GaussianBlur& step, uint64_t key) {
+    Random random(key);
+    add_effect(Blur{step.kernel, step.sigma.draw(random)});
+  }
+
+  void add(const Pad& step, uint64_t) {
+    const Size size{window().x.size + step.left + step.right, window().y.size + step.top + step.bottom};
+    if (size.width < 1 || size.height < 1) throw Problem{Problem::kUnfit, "pad would leave nothing of it"};
+    if (step.border == Border::kConstant) return crop(-step.left, -step.top, size, step.fill);
+    plan_.operations.push_back(Extension{step, size});
+    begin_pass(size);
+  }
+
+  void add(const RandomZoomOut& step, uint64_t key) {
+    Random random(key);
+    const Size whole = window().size(), canvas = scaled(step.side.draw(random));
+    const int64_t left = static_cast<int64_t>((canvas.width - whole.width) * random.uniform());
+    crop(-left, -static_cast<int64_t>((canvas.height - whole.height) * random.uniform()), canvas, step.fill);
+  }
+
+  void add(const RandomResize& step, uint64_t key) {
+    resize(with_shorter_side(step.least + Random(key).below(step.beyond - step.least), 0), step.interpolation);
+  }
+
+  void add(const RandomShortestSize& step, uint64_t key) {
+    const auto [width, height] = window().size();
+    const double factor =
+        static_cast<double>(step.shorter[Random(key).below(step.shorter.size())]) / std::min(width, height);
+    const double most = step.longest ? static_cast<double>(step.longest) / std::max(width, height) : factor;
+    resize(scaled(std::min(factor, most)), step.interpolation);
+  }
+
+  void add(const ScaleJitter& step, uint64_t key) {
+    Random random(key);
+    resize(scaled(fitting(step.target) * step.scale.draw(random)), step.interpolation);
+  }
+
+  void add(const RandomIouCrop& step, uint64_t key) {
+    const auto [x, y] = step.attempt(window().size(), key);
+    crop(x.begin, y.begin, {std::max<int64_t>(x.size(), 1), std::max<int64_t>(y.size(), 1)});
+  }
+
+  void add(const ResizeToBucket& step, uint64_t) {
+    const auto [width, height] = window().size();
+    const auto misfit = [across = width, down = height](const Size& size) {
+      const double ratio = static_cast<double>(size.width * down) / (size.height * across);
+      return std::max(ratio, 1 / ratio);
+    };
+    const auto best = std::min_element(step.sizes.begin(), step.sizes.end(),
+                                       [&](const Size& one, const Size& other) { return misfit(one) < misfit(other); });
+    plan_.bucket = static_cast<int>(best - step.sizes.begin());
+    const double factor =
+        std::max(static_cast<double>(best->width) / width, static_cast<double>(best->height) / height);
+    resize({std::max(best->width, rounded(width * factor)), std::max(best->height, rounded(height * factor))},
+           step.interpolation);
+    center_crop(*best);
+  }
 
   void add(const RandomResizedCrop& step, uint64_t key) {
     random_area_crop(step, Random(key));
@@ -62,7 +129,9 @@ class Planner {
   }
 
   void add(const RandomFlip& step, uint64_t key) {
-    if (Random(key).uniform() < step.probability) window().x.flip();
+    if (Random(key).uniform() >= step.probability) return;
+    (step.vertical ? window().y : window().x).flip();
+    plan_.mirrored ^= true;
   }
 
   void add(const RandomErasing& step, uint64_t key) {
@@ -85,31 +154,45 @@ class Planner {
 
   template <typename Effect>
   void add_effect(Effect effect) {
+    Size size = window().size();
     if constexpr (std::is_same_v<Effect, Warp>) {
-      if (masks_) effect = {effect.matrix, Interpolation::kNearest, {}};
+      if (effect.size.width) size = effect.size;
+      effect = masks_ ? Warp{effect.matrix, Interpolation::kNearest, {}} : effect;
+      effect.size = size;
     } else if (masks_) {
       return;
     }
-    const Size size = window().size();
     plan_.operations.push_back(effect);
     begin_pass(size);
   }
 
-  void letterbox(const Letterbox& step) {
-    const Size whole = window().size(), frame = step.size;
-    const double scale =
-        std::min(static_cast<double>(frame.width) / whole.width, static_cast<double>(frame.height) / whole.height);
-    resize({std::max<int64_t>(1, rounded(whole.width * scale)), std::max<int64_t>(1, rounded(whole.height * scale))},
-           step.interpolation);
-    const bool coloured = !masks_ && step.fill != Fill{};  // and a pass has one colour for all of its padding
-    if (coloured && window().padded()) begin_pass(window().size());
-    center_crop(frame);
-    if (!coloured) return;
-    pass().fill = step.fill;
-    begin_pass(frame);
+  // By how much the picture may grow, and still fit into that frame.
+  double fitting(Size frame) {
+    return std::min(static_cast<double>(frame.width) / window().x.size,
+                    static_cast<double>(frame.height) / window().y.size);
   }
 
-  void crop(int64_t left, int64_t top, Size size) {
+  // Rounded down, as torchvision does.
+  Size scaled(double factor) {
+    const auto side = [&](int64_t size) { return static_cast<int64_t>(std::clamp(size * factor, 1.0, 1e15)); };
+    return {side(window().x.size), side(window().y.size)};
+  }
+
+  void letterbox(const Letterbox& step) {
+    const Size whole = window().size();
+    const double scale = fitting(step.size);
+    resize({std::max<int64_t>(1, rounded(whole.width * scale)), std::max<int64_t>(1, rounded(whole.height * scale))},
+           step.interpolation);
+    center_crop(step.size, step.fill);
+  }
+
+  // `fill` goes where the box reaches beyond the picture.
+  void crop(int64_t left, int64_t top, Size size, const Fill& fill = {}) {
+    if (left < 0 || top < 0 || left + size.width > window().x.size || top + size.height > window().y.size) {
+      const Fill colour = masks_ ? Fill{} : fill;
+      if (window().padded() && pass().fill != colour) begin_pass(window().size());  // a pass has one colour
+      pass().fill = colour;
+    }
     window().x.crop(left, size.width);
     window().y.crop(top, size.height);
   }
@@ -120,7 +203,7 @@ class Planner {
 
   void resample(Size size, Interpolation interpolation) {
     const Size current = window().size();
-    if (pass().after || window().padded()) begin_pass(current);
+    if (pass().after || window().padded() || sealed_ == plan_.operations.size()) begin_pass(current);
     pass().interpolation = interpolation;
     pass().scaled = size;
     pass().after = Window(size);
@@ -137,24 +220,29 @@ class Planner {
     return width <= height ? Size{shorter, longer} : Size{longer, shorter};
   }
 
-  void center_crop(Size size) {
+  void center_crop(Size size, const Fill& fill = {}) {
     const auto start = [](int64_t excess) { return excess >= 0 ? rounded(excess / 2.0) : excess / 2; };
-    crop(start(window().x.size - size.width), start(window().y.size - size.height), size);
+    crop(start(window().x.size - size.width), start(window().y.size - size.height), size, fill);
   }
 
   void random_crop(const RandomCrop& step, Random random) {
-    const Size padded{window().x.size + step.left + step.right, window().y.size + step.top + step.bottom};
+    Size padded{window().x.size + step.left + step.right, window().y.size + step.top + step.bottom};
+    // What is lacking is added on both sides, so that the picture may land anywhere.
+    const int64_t across = step.pad_if_needed ? std::max<int64_t>(step.size.width - padded.width, 0) : 0;
+    const int64_t down = step.pad_if_needed ? std::max<int64_t>(step.size.height - padded.height, 0) : 0;
+    padded = {padded.width + 2 * across, padded.height + 2 * down};
     if (padded.width < step.size.width || padded.height < step.size.height) {
       throw Problem{Problem::kUnfit, "random_crop cannot cut " + step.size.text() + " (width x height) out of " +
-                                         padded.text() + "; resize the picture first, or add padding"};
+                                         padded.text() + "; resize the picture first, or pass pad_if_needed=True"};
     }
-    crop_anywhere(padded, step.size, random, step.left, step.top);
+    crop_anywhere(padded, step.size, random, step.left + across, step.top + down, step.fill);
   }
 
-  void crop_anywhere(Size room, Size size, Random& random, int64_t left_padding = 0, int64_t top_padding = 0) {
+  void crop_anywhere(Size room, Size size, Random& random, int64_t left_padding = 0, int64_t top_padding = 0,
+                     const Fill& fill = {}) {
     const int64_t top = random.below(room.height - size.height + 1);
     const int64_t left = random.below(room.width - size.width + 1);
-    crop(left - left_padding, top - top_padding, size);
+    crop(left - left_padding, top - top_padding, size, fill);
   }
 
   void random_area_crop(const RandomResizedCrop& step, Random random) {
@@ -230,6 +318,7 @@ class Planner {
 
   Plan plan_;
   const bool masks_;
+  size_t sealed_ = 0;  // how many operations there were at the last `Seal`
 };
 
 }  // namespace

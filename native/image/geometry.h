@@ -50,12 +50,15 @@ struct Erasure {
   uint64_t key;
 };
 
-using Operation = std::variant<Pass, Recolor, Warp, Erasure>;
+using Operation = std::variant<Pass, Recolor, Warp, Blur, Extension, Erasure>;
 
 struct Plan {
   std::vector<Operation> operations;  // the first and the last are passes
   std::vector<Erasure> of_normalized;
-  Size noted;
+  int bucket = 0;
+  bool mirrored = false;  // by the steps
+
+  Size size() const { return std::get<Pass>(operations.back()).last().size(); }
 };
 
 // `keys[i]` seeds `steps[i]`; `orientation` is the EXIF value. Masks get the geometry alone, by nearest neighbour.

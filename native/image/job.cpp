@@ -9,6 +9,33 @@
 #include "image/webp.h"
 
 namespace feedline {
+namespace {
+
+// Reads all of another source once, at one scale.
+class WholeSource final : public PixelSource {
+ public:
+  WholeSource(PixelSource& source, Size size, int shrink)
+      : shrink_(shrink),
+        whole_(
+            source.read({{0, (size.width + shrink - 1) / shrink}, {0, (size.height + shrink - 1) / shrink}}, shrink)) {}
+  int max_shrink() const override { return shrink_; }
+  View read(const Region& region, int) override { return whole_.part(region); }
+
+ private:
+  const int shrink_;
+  const View whole_;
+};
+
+uint8_t* result_memory(Job& job, size_t row, Size size, int channels) {
+  if (job.batch) {
+    if (size == job.batch_size && channels == job.batch_channels) return job.batch + row * job.batch_stride;
+    throw Problem{Problem::kUnfit, "its shape differs from that of the other pictures in the batch"};
+  }
+  job.pictures[row].channels = channels;
+  return job.pictures[row].memory.reserve(size.width * size.height * channels * job.program.item_bytes());
+}
+
+}  // namespace
 
 constexpr int64_t kSmallPicture = 8192;  // in bytes: worth fetching whole while the one before it is worked on
 
@@ -60,7 +87,7 @@ void ImageWorker::decode([[maybe_unused]] size_t row, [[maybe_unused]] std::stri
 #endif
 #ifdef FEEDLINE_HAS_PNG
   if (format == Format::kPng) {
-    return transform_from(PngSource(program.decoded_channels, program.instruction_set, unpacked_, pixels_));
+    return transform_from(PngSource(program.decoded_channels, program.instruction_set, unpacked_, pixels_, job_.measures_only));
   }
 #endif
 #ifdef FEEDLINE_HAS_WEBP
@@ -75,8 +102,22 @@ void ImageWorker::check_pixels(Size size, Problem::Kind kind, const char* subjec
 }
 
 void ImageWorker::transform(size_t row, PixelSource& source, Size size, int channels, int orientation) {
-  const Program& program = job_.program;
-  const Plan plan = plan_of(size, orientation, program.steps, job_.keys + row * program.steps.size(), program.masks);
+  const Plan first = plan_for(job_, row, size, channels, orientation);
+  if (job_.views.empty()) return render(job_, row, first, source, channels);
+  std::vector<Plan> plans;
+  int shrink = shrink_for(std::get<Pass>(first.operations[0]), source.max_shrink());
+  for (const Job* view : job_.views) {
+    plans.push_back(plan_for(*view, row, size, channels, orientation));
+    shrink = shrink_for(std::get<Pass>(plans.back().operations[0]), shrink);
+  }
+  WholeSource whole(source, size, shrink);
+  render(job_, row, first, whole, channels);
+  for (size_t i = 0; i < plans.size(); ++i) render(*job_.views[i], row, plans[i], whole, channels);
+}
+
+Plan ImageWorker::plan_for(const Job& job, size_t row, Size size, int channels, int orientation) const {
+  const Program& program = job.program;
+  Plan plan = plan_of(size, orientation, program.steps, job.keys + row * program.steps.size(), program.masks);
   for (const Operation& operation : plan.operations) {
     if (const auto* pass = std::get_if<Pass>(&operation))
       check_pixels(pass->last().size(), Problem::kUnfit, "the result would have ");
@@ -86,7 +127,14 @@ void ImageWorker::transform(size_t row, PixelSource& source, Size size, int chan
       throw Problem{Problem::kUnfit, "a change of colour needs 1 channel or 3, not " + std::to_string(channels)};
     }
   }
-  View latest{nullptr, size, channels};
+  return plan;
+}
+
+void ImageWorker::render(Job& job, size_t row, const Plan& plan, PixelSource& source, int channels) {
+  const Program& program = job.program;
+  if (!job.batch) job.pictures[row].size = plan.size(), job.pictures[row].bucket = plan.bucket;
+  if (job.measures_only) return;
+  View latest{nullptr, {}, channels};
   for (size_t i = 0; i + 1 < plan.operations.size(); ++i) latest = carry_out(plan.operations[i], latest, source);
 
   const Normalization* how = program.normalization ? &*program.normalization : nullptr;
@@ -94,13 +142,12 @@ void ImageWorker::transform(size_t row, PixelSource& source, Size size, int chan
     throw Problem{Problem::kUnfit, "it has more channels than the other pictures"};
   }
   const Pass& last = std::get<Pass>(plan.operations.back());
-  uint8_t* result = result_memory(row, last.last().size(), latest.channels);
+  uint8_t* result = result_memory(job, row, plan.size(), latest.channels);
   MemorySource earlier(latest);
   renderer_.render(last, latest.data ? earlier : source, {result, latest.channels, how});
   for (const auto [step, key] : plan.of_normalized) {
-    if (how) erase(*step, key, {result, last.last().size(), latest.channels, how->item_bytes, how->planar});
+    if (how) erase(*step, key, {result, plan.size(), latest.channels, how->item_bytes, how->planar, how->is_bfloat16});
   }
-  if (!job_.batch) job_.pictures[row].noted = plan.noted;
 }
 
 // `input` has no data before the first operation, which reads `source`.
@@ -112,30 +159,25 @@ View ImageWorker::carry_out(const Operation& operation, const View& input, Pixel
     erase(*erasure->step, erasure->key, {const_cast<uint8_t*>(input.data), input.size, input.channels, 1, false});
     return input;
   }
-  const Size size = pass ? pass->last().size() : input.size;
-  const int channels = colours && colours->kind == Recolor::kGray ? static_cast<int>(colours->amount) : input.channels;
+  const auto* warped = std::get_if<Warp>(&operation);
+  const auto* extension = std::get_if<Extension>(&operation);
+  const Size size = pass ? pass->last().size() : warped ? warped->size : extension ? extension->size : input.size;
+  const int channels = colours && colours->kind == Recolor::kGray && colours->amount ? static_cast<int>(colours->amount)
+                                                                                     : input.channels;
   std::swap(between_[0], between_[1]);
   uint8_t* out = between_[0].reserve(size.width * size.height * channels);
   if (MemorySource earlier(input); pass) {
     renderer_.render(*pass, input.data ? earlier : source, {out, channels, nullptr});
   } else if (colours) {
     recolor(*colours, input, out, job_.program.instruction_set);
+  } else if (warped) {
+    warp(*warped, input, job_.program.item, out, job_.program.instruction_set);
+  } else if (extension) {
+    extend(*extension, input, out);
   } else {
-    warp(std::get<Warp>(operation), input, out);
+    blur(std::get<Blur>(operation), input, out, job_.program.instruction_set);
   }
   return {out, size, channels, size.width * channels};
-}
-
-uint8_t* ImageWorker::result_memory(size_t row, Size size, int channels) {
-  const size_t bytes = size.width * size.height * channels * job_.program.item_bytes();
-  if (job_.batch) {
-    if (size == job_.batch_size && channels == job_.batch_channels) return job_.batch + row * bytes;
-    throw Problem{Problem::kUnfit, "its shape differs from that of the other pictures in the batch"};
-  }
-  Picture& picture = job_.pictures[row];
-  picture.size = size;
-  picture.channels = channels;
-  return picture.memory.reserve(bytes);
 }
 
 }  // namespace feedline

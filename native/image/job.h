@@ -24,7 +24,8 @@ struct Program {
   std::vector<Step> steps;
   std::optional<Normalization> normalization;
   int decoded_channels = 0;  // 0 leaves all decoding to Python
-  bool exif = true, exact = false, floats = false, masks = false;
+  bool exif = true, exact = false, masks = false;
+  Item item = Item::kByte;
   int64_t max_pixels = 0, max_file_bytes = 0;
   InstructionSet instruction_set = InstructionSet::kPortable;
   JpegDecoders jpeg_decoders = JpegDecoders::kBoth;
@@ -34,8 +35,8 @@ struct Program {
 
 struct Picture {
   Buffer memory;
-  Size size, noted;
-  int channels = 0;
+  Size size;
+  int channels = 0, bucket = 0;
 };
 
 struct Job {
@@ -47,6 +48,9 @@ struct Job {
   uint8_t* batch = nullptr;
   Size batch_size;
   int batch_channels = 0;
+  size_t batch_stride = 0;
+  std::vector<Job*> views;     // they get the same pictures, each of which is decoded once
+  bool measures_only = false;  // it reads headers, and finds the results' sizes
   std::vector<Picture> pictures;
   std::atomic<size_t> next{0};
 };
@@ -59,7 +63,7 @@ class ImageWorker {
     Problem problem;
   };
 
-  explicit ImageWorker(Job& job) : job_(job), renderer_(kernels_for(job.program.instruction_set), job.program.floats) {}
+  explicit ImageWorker(Job& job) : job_(job), renderer_(kernels_for(job.program.instruction_set), job.program.item) {}
 
   // Takes pictures until none is left or one has a problem.
   std::optional<Stop> work();
@@ -68,8 +72,9 @@ class ImageWorker {
  private:
   void decode(size_t row, std::string_view bytes);
   void transform(size_t row, PixelSource& source, Size size, int channels, int orientation);
+  Plan plan_for(const Job& job, size_t row, Size size, int channels, int orientation) const;
+  void render(Job& job, size_t row, const Plan& plan, PixelSource& source, int channels);
   View carry_out(const Operation& operation, const View& input, PixelSource& source);
-  uint8_t* result_memory(size_t row, Size size, int channels);
   void check_pixels(Size size, Problem::Kind kind, const char* subject) const;
 
   Job& job_;

@@ -11,7 +11,7 @@ struct Normalization {
   std::vector<float> scale, shift;
   std::vector<uint8_t> table;  // the results themselves, [channel][value], each `item_bytes` long
   int item_bytes = 0;
-  bool planar = false;
+  bool planar = false, is_bfloat16 = false;
   bool reversed = false;  // the planes are in the opposite order: BGR
   bool streamed = false;  // the batch is too large for the cache, so writes may go around it
 };

@@ -70,7 +70,9 @@ void look_up(const uint8_t* row, int64_t width, int channels, const Normalizatio
 }
 
 void normalize(const uint8_t* row, int64_t width, int channels, const Normalization& how, ptrdiff_t plane, void* out) {
-  (how.item_bytes == 4 ? look_up<4> : look_up<2>)(row, width, channels, how, plane, static_cast<uint8_t*>(out));
+  (how.item_bytes == 4   ? look_up<4>
+   : how.item_bytes == 2 ? look_up<2>
+                         : look_up<1>)(row, width, channels, how, plane, static_cast<uint8_t*>(out));
 }
 
 }  // namespace

@@ -1,9 +1,12 @@
 // The words that the image kernels share.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <limits>
 #include <memory>
 #include <string>
 
@@ -25,7 +28,34 @@ struct Region {
 };
 
 using Fill = std::array<float, 3>;  // by channel, counting round
-inline uint8_t byte_of(const Fill& fill, int channel) { return static_cast<uint8_t>(fill[channel % fill.size()]); }
+
+// What a picture's values are. Only resampling and filling need to know: all else takes their bytes for channels.
+enum class Item { kByte, kUint16, kFloat };
+
+// Calls it with a value of that type.
+template <typename Function>
+void with_type_of(Item item, Function function) {
+  item == Item::kByte ? function(uint8_t{}) : item == Item::kUint16 ? function(uint16_t{}) : function(float{});
+}
+
+template <typename Value>
+Value nearest_value(float value) {
+  if constexpr (std::is_floating_point_v<Value>) return value;
+  return static_cast<Value>(std::clamp<float>(value + 0.5f, 0, std::numeric_limits<Value>::max()));
+}
+
+// Writes pixels of `channels` bytes each.
+inline void paint(const Fill& fill, Item item, int channels, int64_t pixels, uint8_t* out) {
+  with_type_of(item, [&](auto value) {
+    for (size_t i = 0; i < channels / sizeof value; ++i) {
+      value = static_cast<decltype(value)>(fill[i % fill.size()]);
+      std::memcpy(out + i * sizeof value, &value, sizeof value);
+    }
+  });
+  for (int64_t done = channels, all = pixels * channels; done < all; done *= 2) {
+    std::memcpy(out + done, out, std::min(done, all - done));
+  }
+}
 
 // Pillow's weights.
 inline uint8_t gray_of(const uint8_t* rgb) {

@@ -129,11 +129,13 @@ void apply(const Recolor& how, const View& source, uint8_t* out) {
       return look_up([&](int value) { return value & (0xFF00 >> static_cast<int>(how.amount)); });
     case Recolor::kSolarize:
       return look_up([&](int value) { return value < how.amount ? value : 255 - value; });
+    case Recolor::kSolarizeAdd:
+      return look_up([&](int value) { return value < 128 ? value + static_cast<int>(how.amount) : value; });
     case Recolor::kAutoContrast:
     case Recolor::kEqualize:
       return by_histogram(how, source, count, out);
     case Recolor::kGray:
-      return to_gray(source, count, static_cast<int>(how.amount), out);
+      return to_gray(source, count, how.amount ? static_cast<int>(how.amount) : source.channels, out);
   }
 }
 

@@ -42,7 +42,25 @@ void transpose(const View& stored, uint8_t* out) {
 
 View upside_down(const View& view) { return {view.row(view.size.height - 1), view.size, view.channels, -view.stride}; }
 
+template <int kBytes>
+void pick(const uint8_t* row, int bytes, const Filter& across, uint8_t* __restrict out) {
+  const int32_t* first = across.first.data();
+  const int64_t size = kBytes ? kBytes : bytes;
+  for (int64_t x = 0, count = across.outputs; x < count; ++x) std::memcpy(out + x * size, row + first[x] * size, size);
+}
+
 }  // namespace
+
+int shrink_for(const Pass& pass, int most) {
+  const bool is_smooth =
+      pass.interpolation == Interpolation::kBilinear || pass.interpolation == Interpolation::kBicubic;
+  int shrink = pass.after && is_smooth ? most : 1;
+  while (shrink > 1 && (pass.before.x.size < kOversampling * shrink * pass.scaled.width ||
+                        pass.before.y.size < kOversampling * shrink * pass.scaled.height)) {
+    shrink /= 2;
+  }
+  return shrink;
+}
 
 // `wanted` is counted along the axes of pass.before.
 View Renderer::read_upright(const Pass& pass, PixelSource& source, Region wanted, int shrink) {
@@ -72,9 +90,7 @@ void Renderer::write_rows(const Window& window, const Fill& fill, const Canvas& 
   const size_t row_bytes = width * channels;
   uint8_t* blank = padded_.reserve(2 * row_bytes);
   uint8_t* framed = blank + row_bytes;
-  if (window.padded()) std::memset(blank, 0, 2 * row_bytes);
-  for (size_t i = 0, coloured = fill == Fill{} ? 0 : 2 * row_bytes; i < coloured; ++i)
-    blank[i] = byte_of(fill, i % channels);
+  if (window.padded()) paint(fill, item_, channels, 2 * width, blank);
   for (int64_t y = 0; y < height; ++y) {
     const uint8_t* row = blank;
     if (y >= window.y.filled.begin && y < window.y.filled.end && window.x.filled.size()) {
@@ -111,18 +127,58 @@ void Renderer::resample_across_first(const Pass& pass, const View& view, const C
   });
 }
 
+// Masks go this way, and most of their rows are like the one before.
+void Renderer::resample_nearest(const Pass& pass, const View& view, const Canvas& canvas) {
+  uint8_t* picked = resampled_.reserve(across_.outputs * view.channels);
+  const uint8_t* latest = nullptr;
+  write_rows(*pass.after, pass.fill, canvas, [&](int64_t y) {
+    const uint8_t* row = view.row(down_.first[y]);
+    if (!latest || (row != latest && std::memcmp(row, latest, view.size.width * view.channels))) {
+      (view.channels == 1 ? pick<1> : view.channels == 3 ? pick<3> : pick<0>)(row, view.channels, across_, picked);
+    }
+    latest = row;
+    return picked;
+  });
+}
+
+template <typename Value>
+void Renderer::resample_wide(const Pass& pass, const View& view, const Canvas& canvas) {
+  constexpr float kUnit = 1.0f / (1 << Filter::kPrecision);
+  const int64_t channels = view.channels / sizeof(Value), count = view.size.width * channels;
+  auto* blended = reinterpret_cast<float*>(blended_.reserve(count * sizeof(float)));
+  auto* resampled = reinterpret_cast<Value*>(resampled_.reserve(across_.outputs * view.channels));
+  write_rows(*pass.after, pass.fill, canvas, [&](int64_t y) {
+    std::fill_n(blended, count, 0.0f);
+    for (int32_t tap = 0; tap < down_.taps[y]; ++tap) {
+      const auto* row = reinterpret_cast<const Value*>(view.row(down_.first[y] + tap));
+      const float weight = down_.weights[down_.at(y, tap)] * kUnit;
+      for (int64_t i = 0; weight && i < count; ++i) blended[i] += weight * row[i];  // a NaN spreads no further
+    }
+    for (int64_t x = 0; x < across_.outputs; ++x) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        float sum = 0;
+        for (int32_t tap = 0; tap < across_.taps[x]; ++tap) {
+          const float weight = across_.weights[across_.at(x, tap)] * kUnit;
+          if (weight) sum += weight * blended[(across_.first[x] + tap) * channels + channel];
+        }
+        resampled[x * channels + channel] = nearest_value<Value>(sum);
+      }
+    }
+    return reinterpret_cast<const uint8_t*>(resampled);
+  });
+}
+
 void Renderer::resample(const Pass& pass, PixelSource& source, const Canvas& canvas) {
   const Window &before = pass.before, &after = *pass.after;
-  int shrink = pass.interpolation == Interpolation::kNearest ? 1 : source.max_shrink();
-  while (shrink > 1 && (before.x.size < kOversampling * shrink * pass.scaled.width ||
-                        before.y.size < kOversampling * shrink * pass.scaled.height)) {
-    shrink /= 2;
-  }
+  const int shrink = shrink_for(pass, source.max_shrink());
   const double unit = 1.0 / shrink;
   across_.build(lead(before.x, shrink) * unit, before.x.size * unit, pass.scaled.width, after.x, pass.interpolation);
   down_.build(lead(before.y, shrink) * unit, before.y.size * unit, pass.scaled.height, after.y, pass.interpolation);
   const View view = read_upright(pass, source, {across_.inputs, down_.inputs}, shrink);
 
+  if (pass.interpolation == Interpolation::kNearest) return resample_nearest(pass, view, canvas);
+  if (item_ == Item::kUint16) return resample_wide<uint16_t>(pass, view, canvas);
+  if (item_ == Item::kFloat) return resample_wide<float>(pass, view, canvas);
   if (view.channels == 3 && down_.outputs >= kRowsWorthATable) across_.build_rgb();
   if (pass.interpolation == Interpolation::kBicubic) return resample_across_first(pass, view, canvas);
 
@@ -141,16 +197,17 @@ void Renderer::resample(const Pass& pass, PixelSource& source, const Canvas& can
   });
 }
 
-template <typename Item>
+template <typename Value>
 void Renderer::resize_as_opencv(const Pass& pass, PixelSource& source, const Canvas& canvas) {
-  OpenCvResize<Item> resize(pass);
+  OpenCvResize<Value> resize(pass);
   const View view = read_upright(pass, source, resize.inputs(), 1);
   write_rows(Window(pass.after->size()), {}, canvas, [&](int64_t y) { return resize.row(view, y); });
 }
 
 void Renderer::render(const Pass& pass, PixelSource& source, const Canvas& canvas) {
   if (pass.interpolation >= Interpolation::kOpenCvNearest && pass.interpolation <= Interpolation::kOpenCvLanczos) {
-    return floats_ ? resize_as_opencv<float>(pass, source, canvas) : resize_as_opencv<uint8_t>(pass, source, canvas);
+    return item_ == Item::kFloat ? resize_as_opencv<float>(pass, source, canvas)
+                                 : resize_as_opencv<uint8_t>(pass, source, canvas);
   }
   const Window& window = pass.last();
   const bool shows_pixels = window.x.filled.size() && window.y.filled.size();

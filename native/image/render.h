@@ -11,11 +11,13 @@ struct Canvas {
   const Normalization* normalization;  // null for interleaved bytes
 };
 
+// By how much a source may be shrunk as it is read for that pass, if it can be by `most`.
+int shrink_for(const Pass& pass, int most);
+
 // Holds one thread's scratch memory.
 class Renderer {
  public:
-  // With `floats`, every four channels of bytes are one of floats.
-  Renderer(const Kernels& kernels, bool floats) : kernels_(kernels), floats_(floats) {}
+  Renderer(const Kernels& kernels, Item item) : kernels_(kernels), item_(item) {}
 
   void render(const Pass& pass, PixelSource& source, const Canvas& canvas);
 
@@ -23,13 +25,16 @@ class Renderer {
   View read_upright(const Pass& pass, PixelSource& source, Region wanted, int shrink);
   void resample(const Pass& pass, PixelSource& source, const Canvas& canvas);
   void resample_across_first(const Pass& pass, const View& view, const Canvas& canvas);
-  template <typename Item>
+  void resample_nearest(const Pass& pass, const View& view, const Canvas& canvas);
+  template <typename Value>
+  void resample_wide(const Pass& pass, const View& view, const Canvas& canvas);
+  template <typename Value>
   void resize_as_opencv(const Pass& pass, PixelSource& source, const Canvas& canvas);
   template <typename RowAt>
   void write_rows(const Window& window, const Fill& fill, const Canvas& canvas, RowAt row_at);
 
   const Kernels& kernels_;
-  const bool floats_;
+  const Item item_;
   Filter across_, down_;
   Buffer upright_, blended_, resampled_, padded_;
 };

@@ -83,6 +83,7 @@ void PngSource::open(std::string_view bytes, int64_t max_pixels) {
   if (!chunks || chunks->size.width > max_pixels / chunks->size.height) leave_to_pillow();
   chunks_ = std::move(*chunks);
   row_bytes_ = 1 + chunks_.bytes_of(size().width);
+  if (header_only_) return;
   inflate();
   for (int64_t y = 0; y < size().height; ++y) {
     if (*filtered_row(y) > png::kPaeth) leave_to_pillow();

@@ -8,8 +8,8 @@ namespace feedline {
 
 class PngSource final : public PixelSource {
  public:
-  PngSource(int channels, InstructionSet set, Buffer& filtered, Buffer& pixels)
-      : channels_(channels), set_(set), filtered_(filtered), pixels_(pixels) {}
+  PngSource(int channels, InstructionSet set, Buffer& filtered, Buffer& pixels, bool header_only = false)
+      : channels_(channels), set_(set), header_only_(header_only), filtered_(filtered), pixels_(pixels) {}
 
   static std::string library();
 
@@ -25,6 +25,7 @@ class PngSource final : public PixelSource {
 
   const int channels_;
   const InstructionSet set_;
+  const bool header_only_;  // for a job that asks for the size alone
   Buffer &filtered_, &pixels_;
   png::Chunks chunks_;
   const uint8_t* rows_;

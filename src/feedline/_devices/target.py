@@ -59,7 +59,7 @@ class Target(abc.ABC):
             if not self.converts:
                 return value
             array = np.asarray(value)
-            if array.dtype.kind not in "biufc":
+            if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
                 return value
             usable = array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative
             return self.dense(array if usable else array.astype(array.dtype.newbyteorder("="), order="C"), field)

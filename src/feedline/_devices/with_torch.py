@@ -22,6 +22,8 @@ class _Torch(Target):
         self.copies = device not in (None, _CPU)
 
     def dense(self, array: NDArray[Any], field: str) -> Any:
+        if array.dtype.name == "bfloat16":  # torch knows only NumPy's own types
+            return self.moved(torch.from_numpy(array.view(np.uint16)).view(torch.bfloat16))
         return self.moved(torch.from_numpy(array))
 
     def sparse(self, matrix: Any, field: str) -> Any:

@@ -116,8 +116,9 @@ class Planes(Column):
 
     def _moved(self, pictures: list[Any], step: Step, keys: Keys, context: TaskContext) -> list[Any]:
         as_bytes = Objects([np.ascontiguousarray(picture.transpose(1, 2, 0)).view(np.uint8) for picture in pictures])
-        moved = Pictures(as_bytes, self._pictures.origins, Recipe(steps=(step,), floats=True), keys[:, None].copy())
-        return [np.ascontiguousarray(picture.view(np.float32).transpose(2, 0, 1)) for picture in moved.values(context)]
+        recipe = Recipe(steps=(step,), item=np.dtype(np.float32))
+        moved = Pictures(as_bytes, self._pictures.origins, recipe, keys[:, None].copy())
+        return [np.ascontiguousarray(picture.transpose(2, 0, 1)) for picture in moved.values(context)]
 
     def stack(self, context: TaskContext, place: BatchField) -> Any:
         if self._pictures.recipe.size_after(None) is None or any(isinstance(t, Crop | Scale) for t in self._later):

@@ -1,15 +1,19 @@
-"""Changes of colour."""
+"""Changes of colour, and blurring."""
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from feedline import _checks
 from feedline._native import steps
-from feedline.image._arguments import around
+from feedline.image._arguments import around, positive_span, size_of
+from feedline.image._choices import sometimes
 from feedline.image._recipe import step_of
 from feedline.image._steps import StepTransform
 from feedline.transform import Transform
 
 _Range = float | Sequence[float] | None
+_LARGEST_KERNEL = 1023
 
 
 def grayscale(num_output_channels: int = 1) -> Transform:
@@ -29,3 +33,51 @@ def color_jitter(brightness: _Range = 0, contrast: _Range = 0, saturation: _Rang
     ranges["hue"] = around("hue", 0 if hue is None else hue, 0, -0.5, 0.5)
     arguments = ", ".join(f"{name}=({low:g}, {high:g})" for name, (low, high) in ranges.items())
     return StepTransform("color_jitter", arguments, step_of(steps.color_jitter, **ranges), is_random=True)
+
+
+def random_grayscale(p: float = 0.1) -> Transform:
+    """Makes the picture grey, in as many channels as it has.
+
+    Args:
+        p: The probability of that.
+
+    Example:
+        >>> fl.image.apply(np.uint8([[[255, 0, 0]]]), fl.image.random_grayscale(1)).tolist()
+        [[[76, 76, 76]]]
+    """
+    step = sometimes([step_of(steps.grayscale, channels=0)], p)
+    return StepTransform("random_grayscale", f"p={p}", step, is_random=True)
+
+
+def random_solarize(threshold: float, p: float = 0.5) -> Transform:
+    """Inverts the bright values.
+
+    Args:
+        threshold: The least value that is inverted, from 0 to 255.
+        p: The probability that this is done.
+
+    Example:
+        >>> fl.image.apply(np.uint8([[[100, 128, 200]]]), fl.image.random_solarize(128, p=1)).tolist()
+        [[[100, 127, 55]]]
+    """
+    step = step_of(steps.solarize, threshold=_checks.number("threshold", threshold, least=0, most=256))
+    return StepTransform("random_solarize", f"{threshold}, p={p}", sometimes([step], p), is_random=True)
+
+
+def gaussian_blur(kernel_size: int | Sequence[int], sigma: float | Sequence[float] = (0.1, 2.0)) -> Transform:
+    """Blurs, with the picture reflected at its edges.
+
+    Args:
+        kernel_size: An odd number, or two as (width, height).
+        sigma: The standard deviation in pixels, or a range to draw it from.
+
+    Example:
+        >>> fl.image.apply(np.uint8([[0, 0, 100, 0, 0]]), fl.image.gaussian_blur((3, 1), 1.0)).ravel().tolist()
+        [0, 27, 45, 27, 0]
+    """
+    width, height = size_of(kernel_size)
+    if not width % 2 or not height % 2 or max(width, height) > _LARGEST_KERNEL:
+        raise ValueError(f"kernel_size must be odd, and at most {_LARGEST_KERNEL}, not {kernel_size!r}")
+    low, high = positive_span("sigma", (np.ravel(sigma).tolist() * 2)[:2] if np.size(sigma) == 1 else sigma)
+    step = step_of(steps.gaussian_blur, kernel=(height, width), sigma=(low, high))
+    return StepTransform("gaussian_blur", f"{(width, height)}, sigma={(low, high)}", step, is_random=low < high)

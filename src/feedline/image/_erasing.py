@@ -28,9 +28,12 @@ class _Erasing(StepTransform):
         pass
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        if isinstance(column, Pictures) and column.recipe.normalization and column.recipe.dtype == np.uint8:
+            raise ValueError("put random_erasing before channels_first")
         if isinstance(column, Pictures) and column.recipe.normalization:
             return column.with_step(self._step_after_normalize, self._name, keys)
-        if not isinstance(column, Pictures) and not (isinstance(column, ArrayRows) and column.array.dtype == np.uint8):
+        is_of_bytes = isinstance(column, Pictures) and column.recipe.item == np.uint8
+        if not is_of_bytes and not (isinstance(column, ArrayRows) and column.array.dtype == np.uint8):
             column = Objects(values := column.values(context))
             if all(getattr(value, "dtype", None) in (np.float32, np.float16) and value.ndim == 3 for value in values):
                 return Objects([self._erased(*row, context) for row in zip(values, keys.tolist(), strict=True)])

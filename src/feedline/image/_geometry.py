@@ -43,14 +43,29 @@ def center_crop(size: int | Sequence[int]) -> Transform:
     return StepTransform("center_crop", f"{size_of(size)}", step_of(steps.center_crop, size=size_of(size)))
 
 
-def random_crop(size: int | Sequence[int], padding: int | Sequence[int] = 0) -> Transform:
-    """A (height, width), or square, from anywhere in the picture.
+def random_crop(
+    size: int | Sequence[int],
+    padding: int | Sequence[int] = 0,
+    pad_if_needed: bool = False,
+    fill: float | Sequence[float] = 0,
+) -> Transform:
+    """Cuts a box from anywhere in the picture.
 
-    Black `padding` is added first: one number, (left and right, top and bottom) or (left, top, right, bottom).
+    Args:
+        size: Its (height, width), or the side of a square.
+        padding: What is added first: one number, (left and right, top and bottom) or (left, top, right, bottom).
+        pad_if_needed: Pads a picture that is smaller than the box, so that it lands anywhere in it.
+        fill: The colour of the padding.
+
+    Example:
+        >>> fl.image.apply(np.zeros((4, 9, 3), np.uint8), fl.image.random_crop(6, pad_if_needed=True)).shape
+        (6, 6, 3)
     """
     left, top, right, bottom = sides = tuple((integers("padding", padding, (1, 2, 4), least=0) * 4)[:4])
-    step = step_of(steps.random_crop, size=size_of(size), left=left, top=top, right=right, bottom=bottom)
-    return StepTransform("random_crop", f"{size_of(size)}, padding={sides}", step, is_random=True)
+    options: dict[str, Any] = {"pad_if_needed": _checks.flag("pad_if_needed", pad_if_needed), "fill": fill_of(fill)}
+    step = step_of(steps.random_crop, size=size_of(size), left=left, top=top, right=right, bottom=bottom, **options)
+    arguments = f"{size_of(size)}, padding={sides}" + ", pad_if_needed=True" * pad_if_needed
+    return StepTransform("random_crop", arguments, step, is_random=True)
 
 
 def random_resized_crop(
@@ -72,7 +87,8 @@ def random_resized_crop(
 def random_flip(p: float = 0.5) -> Transform:
     """Mirrors left and right with probability `p`."""
     chance = _checks.number("p", p, least=0, most=1)
-    return StepTransform("random_flip", f"p={chance}", step_of(steps.random_flip, probability=chance), is_random=True)
+    step = step_of(steps.random_flip, probability=chance, vertical=False)
+    return StepTransform("random_flip", f"p={chance}", step, is_random=True)
 
 
 def random_affine(
@@ -103,3 +119,58 @@ def random_affine(
     )
     arguments = f"{angles}, translate={translate}, scale={scale}, shear={shear}, center={center}"
     return StepTransform("random_affine", arguments, step, is_random=True)
+
+
+def random_vertical_flip(p: float = 0.5) -> Transform:
+    """Mirrors top and bottom.
+
+    Args:
+        p: The probability of that.
+
+    Example:
+        >>> fl.image.apply(np.uint8([[1], [2]]), fl.image.random_vertical_flip(1)).ravel().tolist()
+        [2, 1]
+    """
+    step = step_of(steps.random_flip, probability=_checks.number("p", p, least=0, most=1), vertical=True)
+    return StepTransform("random_vertical_flip", f"p={p}", step, is_random=True)
+
+
+def random_rot90() -> Transform:
+    """Turns the picture by 0, 90, 180 or 270 degrees, each as likely as the others.
+
+    Example:
+        >>> sorted(fl.image.apply(np.zeros((4, 6, 1), np.uint8), fl.image.random_rot90()).shape)
+        [1, 4, 6]
+    """
+    return StepTransform("random_rot90", "", step_of(steps.random_rot90), is_random=True)
+
+
+def random_rotation(
+    degrees: float | Sequence[float],
+    interpolation: str = "nearest",
+    expand: bool = False,
+    center: Sequence[float] | None = None,
+    fill: float | Sequence[float] = 0,
+) -> Transform:
+    """Turns the picture against the clock.
+
+    Args:
+        degrees: A range, or one number for either way.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`.
+        expand: Makes the result large enough for the whole picture, if that turns about its middle.
+        center: The point (x, y) to turn about; by default the middle.
+        fill: The colour of the corners.
+
+    Example:
+        >>> fl.image.apply(np.uint8([[1, 2]]), fl.image.random_rotation((90, 90), expand=True))[..., 0].tolist()
+        [[2], [1]]
+    """
+    step = step_of(
+        steps.random_rotation,
+        degrees=(angles := around("degrees", degrees, 0, -1e6, 1e6)),
+        expand=_checks.flag("expand", expand),
+        center=None if center is None else pair("center", center, -MAX_PIXELS, MAX_PIXELS),
+        interpolation=interpolation_of(interpolation),
+        fill=fill_of(fill),
+    )
+    return StepTransform("random_rotation", f"{angles}, expand={expand}, center={center}", step, is_random=True)

@@ -1,11 +1,14 @@
 """Runs a recipe over a chunk of pictures: natively and without the GIL, but for what only Pillow can decode."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedline import _memory, _native
+from feedline import _native
 from feedline._columns.columns import ArrayRows, Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
@@ -18,13 +21,23 @@ from feedline.image import _pillow
 from feedline.image._recipe import MAX_PIXELS, Decoding, Recipe
 
 jpeg_decoders = _native.JpegDecoders.BOTH  # tests choose one, to compare it with the other
+_ITEMS = {1: _native.Item.UINT8, 2: _native.Item.UINT16, 4: _native.Item.FLOAT32}
 _LEAST_SHARED_BYTES = 1 << 24  # of output: handing a smaller job between threads costs more than it gains
+
+
+Shape = tuple[int, int, int]  # height, width, channels
+
+
+class Measures(NamedTuple):
+    results: Indices  # the height and width of each
+    buckets: Indices
 
 
 class Job:
     def __init__(
         self, inputs: Column, origins: Indices, recipe: Recipe, keys: Keys, channels: int, context: TaskContext
     ):
+        """With no inputs, it is a view of another job's."""
         self._inputs, self._origins, self._recipe, self._keys, self._context = inputs, origins, recipe, keys, context
         self._errors: dict[int, BaseException] = {}
         decoding = recipe.decoding or Decoding("", False, False)
@@ -33,7 +46,7 @@ class Job:
             decoding.channels or 0,
             decoding.exif,
             decoding.exact,
-            recipe.floats,
+            _ITEMS[recipe.item.itemsize],
             recipe.masks,
             MAX_PIXELS,
             MAX_FILE_BYTES,
@@ -43,7 +56,8 @@ class Job:
         if recipe.decoding:
             native.use_seek_index(recipe.decoding.seek_index)
         if normalization := recipe.normalization:
-            native.set_normalization(*normalization.tables(channels), normalization.planar, normalization.bgr)
+            layout = normalization.planar, normalization.bgr, normalization.dtype.kind == "V"
+            native.set_normalization(*normalization.tables(channels), *layout)
         self._fetched: list[bytes | OSError] = []
         if isinstance(inputs, Paths) and inputs.paths.has_urls:
             self._fetched = inputs.contents(context)
@@ -56,28 +70,41 @@ class Job:
             assert isinstance(inputs, Objects)
             (native.add_encoded if recipe.decoding else native.add_arrays)(inputs.items)
 
-    def run(self, shape: tuple[int, int, int] | None) -> NDArray[Any] | list[NDArray[Any]]:
-        """One batch if the height, width and channels of all results are given, and otherwise an array for each."""
-        recipe, count = self._recipe, len(self._inputs)
+    def run(self, shape: Shape | None) -> NDArray[Any] | list[NDArray[Any]]:
+        """One batch if the shape of all results is given, and otherwise an array for each."""
+        recipe, count = self._recipe, len(self._keys)
         if recipe.decoding and recipe.decoding.mode == "raw":
             return [self._decode_with_pillow(row) for row in range(count)]
         out = None if shape is None else self._context.pool.empty((count, *recipe.shape(*shape)), recipe.dtype)
-        self._native.start(self._keys, None if out is None else _memory.bytes_of(out), shape or (0, 0, 0))
-        if count > 1 and (recipe.decoding or (out is not None and out.nbytes >= _LEAST_SHARED_BYTES)):
-            self._context.share(self)
-        else:
-            self.work()
+        self._start(shape, out)
+        self._finish(shared=bool(recipe.decoding) or (out is not None and out.nbytes >= _LEAST_SHARED_BYTES))
+        return self._results(out)
+
+    def measure(self) -> Measures:
+        """From the headers of files that are decoded natively."""
+        self._native.measures_only = True
+        self._start(None, None)
+        self._finish(shared=False)
+        found = self._native.measures().reshape(-1, 3)
+        return Measures(found[:, :2], found[:, 2])
+
+    def _start(self, shape: Shape | None, out: NDArray[Any] | None) -> None:
+        height, width, channels = shape or (0, 0, 0)
+        rows = None if out is None else out.reshape(len(out), -1, copy=False).view(np.uint8)
+        self._native.start(self._keys, rows, (height, width, channels * self._recipe.item.itemsize))
+
+    def _finish(self, shared: bool) -> None:
+        self._context.share(self) if shared and len(self._keys) > 1 else self.work()
         if self._errors:
             # Rows are claimed in order and always finished, so the first bad one is the same in every run.
             raise self._errors.pop(min(self._errors))
-        return [self._take(row) for row in range(count)] if out is None else out
+
+    def _results(self, out: NDArray[Any] | None) -> Any:
+        return [self._take(row) for row in range(len(self._keys))] if out is None else out
 
     def _take(self, row: int) -> NDArray[Any]:
-        data, *shape = self._native.take(row)
-        return data.view(self._recipe.dtype).reshape(self._recipe.shape(*shape))
-
-    def noted_sizes(self) -> Indices:
-        return np.array([self._native.noted_size(row) for row in range(len(self._inputs))])
+        data, height, width, channels = self._native.take(row)
+        return data.view(self._recipe.dtype).reshape(self._recipe.shape(height, width, channels // self._recipe.item.itemsize))
 
     def cancel(self) -> None:
         self._native.cancel()
@@ -124,3 +151,14 @@ class Job:
 
     def _unfit(self, row: int, _: _native.Problem, reason: str) -> ValueError:
         return ValueError(f"cannot transform {self._name(row)}: {reason}")
+
+
+def run_views(jobs: Sequence[tuple[Job, Shape | None, NDArray[Any] | None]]) -> list[Any]:
+    """Each comes with its shape and its batch, if those are known. The first has the inputs."""
+    first = jobs[0][0]
+    for job, shape, out in jobs:
+        if job is not first:
+            first._native.add_view(job._native)
+        job._start(shape, out)
+    first._finish(shared=True)
+    return [job._results(out) for job, _, out in jobs]

@@ -19,13 +19,15 @@ _BYTES_AT_ONCE = 1 << 18  # so that the three passes of a blend stay in the cach
 class _Mixing(BatchTransform):
     _name: str
 
-    def __init__(self, alpha: float, num_classes: int | None, image: Hashable, label: Hashable) -> None:
+    def __init__(self, alpha: float, num_classes: int | None, image: Hashable, label: Hashable, smoothing: float) -> None:
+        self._smoothing = _checks.number("label_smoothing", smoothing, least=0, most=1)
         self._alpha = _checks.number("alpha", alpha, least=1e-9)
         self._classes = None if num_classes is None else _checks.count("num_classes", num_classes, least=1)
         self._fields = image, label
 
     def __repr__(self) -> str:
-        return f"{self._name}(alpha={self._alpha}, num_classes={self._classes})"
+        smoothing = f", label_smoothing={self._smoothing}" * bool(self._smoothing)
+        return f"{self._name}(alpha={self._alpha}, num_classes={self._classes}{smoothing})"
 
     @abc.abstractmethod
     def _mix(self, pictures: NDArray[Any], share: float, rng: np.random.Generator) -> float:
@@ -44,6 +46,8 @@ class _Mixing(BatchTransform):
             raise ValueError(f"{self._name} needs {len(labels)} pictures of three axes, not the shape {pictures.shape}")
         rng = np.random.Generator(np.random.PCG64(key))
         _blend(labels, self._mix(pictures, float(rng.beta(self._alpha, self._alpha)), rng))
+        if self._smoothing:
+            labels[...] = labels * (1 - self._smoothing) + self._smoothing / labels.shape[1]
         return layout.build({image: pictures, label: labels}.get(name, batch[name]) for name in layout.names)
 
     def _probabilities(self, labels: NDArray[Any], context: TaskContext) -> NDArray[Any]:
@@ -75,7 +79,7 @@ class _MixUp(_Mixing):
     _name = "mixup"
 
     def _mix(self, pictures: NDArray[Any], share: float, rng: np.random.Generator) -> float:
-        if pictures.dtype.kind != "f":
+        if pictures.dtype.kind != "f" and pictures.dtype.name != "bfloat16":
             raise TypeError(f"mixup blends floats and not {pictures.dtype}; put normalize before it")
         _blend(pictures, share)
         return share
@@ -94,17 +98,27 @@ class _CutMix(_Mixing):
 
 
 def mixup(
-    alpha: float = 1.0, num_classes: int | None = None, *, image: Hashable = None, label: Hashable = None
+    alpha: float = 1.0, num_classes: int | None = None, *, image: Hashable = None, label: Hashable = None, label_smoothing: float = 0.0
 ) -> Transform:
-    """After `batch`: blends pictures by a share drawn from Beta(alpha, alpha). Labels become probabilities.
+    """After `batch`: blends each picture with the one before it. Labels become probabilities.
 
-    The fields are `image` and `label`, or a tuple's first two, unless others are named.
+    Args:
+        alpha: The share is drawn from Beta(alpha, alpha).
+        num_classes: Needed unless the labels are rows of probabilities already.
+        image: The field of pictures; by default `image`, or a tuple's first.
+        label: That of labels; by default `label`, or a tuple's second.
+        label_smoothing: The share of each label that is spread over all classes.
+
+    Example:
+        >>> rows = fl.from_arrays({"image": np.zeros((2, 3, 8, 8), np.float32), "label": [1, 1]})
+        >>> rows.batch(2).map(fl.image.mixup(0.8, 2, label_smoothing=0.5)).peek()["label"].round(2).tolist()
+        [[0.25, 0.75], [0.25, 0.75]]
     """
-    return _MixUp(alpha, num_classes, image, label)
+    return _MixUp(alpha, num_classes, image, label, label_smoothing)
 
 
 def cutmix(
-    alpha: float = 1.0, num_classes: int | None = None, *, image: Hashable = None, label: Hashable = None
+    alpha: float = 1.0, num_classes: int | None = None, *, image: Hashable = None, label: Hashable = None, label_smoothing: float = 0.0
 ) -> Transform:
     """As `mixup`, but one box of each picture is replaced, and labels are mixed by its area."""
-    return _CutMix(alpha, num_classes, image, label)
+    return _CutMix(alpha, num_classes, image, label, label_smoothing)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,18 +13,29 @@ from feedline._columns.collate import BatchField
 from feedline._columns.columns import ArrayRows, Choice, Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
-from feedline.image._job import Job
-from feedline.image._recipe import Decoding, Recipe, Size, Step
+from feedline.image._job import Job, Measures
+from feedline.image._recipe import Decoding, Normalization, Recipe, Size, Step
 from feedline.spec import TensorSpec
 from feedline.transform import ColumnTransform, Transform
 
 _DECODED_AT_ONCE = 64
+_TYPES = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32)
+
+
+class _Sizes(NamedTuple):
+    """The height and width of each picture after that many steps, where those have been found out."""
+
+    steps: int
+    each: Indices
 
 
 class Pictures(Column):
     """`inputs` holds paths or bytes if the recipe decodes, and otherwise contiguous uint8 arrays of three axes."""
 
-    def __init__(self, inputs: Column, origins: Indices, recipe: Recipe, keys: Keys | None = None) -> None:
+    def __init__(
+        self, inputs: Column, origins: Indices, recipe: Recipe, keys: Keys | None = None, sizes: _Sizes | None = None
+    ) -> None:
+        self._sizes = sizes
         self.inputs, self.origins, self.recipe = inputs, origins, recipe
         self.keys = np.empty((len(inputs), 0), np.uint64) if keys is None else keys  # per row and step
 
@@ -36,39 +47,48 @@ class Pictures(Column):
         return len(self.inputs)
 
     def take(self, rows: Choice) -> Pictures:
-        return Pictures(self.inputs.take(rows), self.origins[rows], self.recipe, self.keys[rows])
+        sizes = self._sizes and _Sizes(self._sizes.steps, self._sizes.each[rows])
+        return Pictures(self.inputs.take(rows), self.origins[rows], self.recipe, self.keys[rows], sizes)
 
     def with_step(self, step: Step, name: str, keys: Keys) -> Pictures:
         recipe = self.recipe._replace(steps=(*self.recipe.steps, step), names=(*self.recipe.names, name))
-        return Pictures(self.inputs, self.origins, recipe, np.concatenate([self.keys, keys[:, None]], axis=1))
+        return Pictures(self.inputs, self.origins, recipe, np.concatenate([self.keys, keys[:, None]], axis=1), self._sizes)
+
+    def with_normalization(self, how: Normalization, name: str) -> Pictures:
+        recipe = self.recipe._replace(normalization=how, names=(*self.recipe.names, name))
+        return Pictures(self.inputs, self.origins, recipe, self.keys, self._sizes)
+
+    def of_sizes(self, sizes: Indices) -> Pictures:
+        return Pictures(self.inputs, self.origins, self.recipe, self.keys, _Sizes(len(self.recipe.steps), sizes))
+
+    def measured(self, context: TaskContext) -> Measures:
+        return context.timed("reading headers", lambda: self.job(context).measure())
 
     def channel_counts(self) -> set[int | None]:
         """Of the results."""
         if self.recipe.decoding:
             counts = {self.recipe.decoding.channels}
         elif isinstance(self.inputs, ArrayRows):
-            counts = {self.inputs.array.shape[3]}
+            counts = {self.inputs.array.shape[3] // self.recipe.item.itemsize}
         else:
             assert isinstance(self.inputs, Objects)
-            counts = {array.shape[2] for array in self.inputs.items}
+            counts = {array.shape[2] // self.recipe.item.itemsize for array in self.inputs.items}
         return set(map(self.recipe.channels_after, counts))
 
-    def _known_shape(self) -> tuple[Size | None, int | None]:
+    def known_shape(self) -> tuple[Size | None, int | None]:
         """The size and channels of the results, as far as they are known to be the same for all."""
         size = self.inputs.array.shape[1:3] if isinstance(self.inputs, ArrayRows) else None
-        counts = self.channel_counts()
-        return self.recipe.size_after(size), counts.pop() if len(counts) == 1 else None
+        counts, recipe = self.channel_counts(), self.recipe
+        if self._sizes and len(each := self._sizes.each) and (each == each[0]).all():
+            size, recipe = tuple(each[0].tolist()), Recipe(steps=recipe.steps[self._sizes.steps :])
+        return recipe.size_after(size), counts.pop() if len(counts) == 1 else None
 
-    def _job(self, context: TaskContext) -> Job:
-        channels = max(count or 1 for count in self.channel_counts())
-        return Job(self.inputs, self.origins, self.recipe, self.keys, channels, context)
+    def job(self, context: TaskContext, has_inputs: bool = True) -> Job:
+        channels = max(count or 3 for count in self.channel_counts())
+        return Job(self.inputs if has_inputs else Objects([]), self.origins, self.recipe, self.keys, channels, context)
 
     def _run(self, context: TaskContext, shape: tuple[int, int, int] | None) -> Any:
-        return context.timed(" + ".join(self.recipe.names), lambda: self._job(context).run(shape))
-
-    def values_and_noted_sizes(self, context: TaskContext) -> tuple[list[Any], Indices]:
-        job = self._job(context)
-        return list(job.run(None)), job.noted_sizes()
+        return context.timed(" + ".join(self.recipe.names), lambda: self.job(context).run(shape))
 
     def values(self, context: TaskContext) -> list[Any]:
         pictures = list[Any]()
@@ -78,11 +98,11 @@ class Pictures(Column):
         return pictures
 
     def stack(self, context: TaskContext, place: BatchField) -> Any:
-        size, channels = self._known_shape()
+        size, channels = self.known_shape()
         return self._run(context, (*size, channels)) if size and channels else super().stack(context, place)
 
     def stack_evenly(self, count: int, context: TaskContext) -> list[Any] | None:
-        size, channels = self._known_shape()
+        size, channels = self.known_shape()
         if not size or not channels or self.recipe.decoding:
             return None
         if len(self) // count * size[0] * size[1] * channels * self.recipe.dtype.itemsize % _memory.ALIGNMENT:
@@ -91,17 +111,25 @@ class Pictures(Column):
         return list(block.reshape(count, -1, *block.shape[1:]))
 
     def spec(self, context: TaskContext) -> TensorSpec:
-        size, channels = self._known_shape()
+        if self._sizes:  # these few may have one size by chance
+            return Pictures(self.inputs, self.origins, self.recipe, self.keys).spec(context)
+        size, channels = self.known_shape()
         if self.recipe.decoding and self.recipe.decoding.mode == "raw":
             return TensorSpec((None, None, None), super().spec(context).dtype)
-        if size is None and not self.recipe.decoding:
+        if size is None and not self.recipe.decoding and all(step.size_after((9, 9)) for step in self.recipe.steps):
             return super().spec(context)  # type: ignore[no-any-return]
         height, width = size or (None, None)
         return TensorSpec(self.recipe.shape(height, width, channels), self.recipe.dtype)
 
 
+def looks_planar(shape: Sequence[int]) -> bool:
+    """Such a shape is far likelier that of a picture with its channels first than of one with 1 row or 3."""
+    return len(shape) == 3 and shape[0] in (1, 3) and min(shape[1:]) > 4
+
+
 class ImageTransform(ColumnTransform):
     is_random, _defers = False, True
+    _step_kind: str | None = None
 
     def __init__(self, name: str, arguments: str) -> None:
         self._name, self._arguments = name, arguments
@@ -117,22 +145,26 @@ class ImageTransform(ColumnTransform):
         return "image"
 
     def _check_after(self, earlier: Transform) -> None:
-        if isinstance(earlier, ImageTransform) and earlier._name == "normalize":
-            raise ValueError(f"{self._name} takes uint8 pictures, so it cannot follow normalize; put normalize last")
+        if isinstance(earlier, ImageTransform) and (name := earlier._name) in ("normalize", "channels_first"):
+            raise ValueError(f"{self._name} takes pictures as they are decoded, so it cannot follow {name}; put {name} last")
 
     def _pictures(self, column: Column, origins: Indices, context: TaskContext) -> Pictures:
         """`column` as pictures to whose recipe this transform can be added."""
         if isinstance(column, Pictures):
             recipe = column.recipe
-            if not recipe.normalization and not (recipe.decoding and recipe.decoding.mode == "raw"):
+            if recipe.normalization:
+                raise ValueError(f"{self._name} cannot follow normalize or channels_first; put that last")
+            if not (recipe.decoding and recipe.decoding.mode == "raw"):
                 return column
         if isinstance(column, ArrayRows) and column.array.flags.c_contiguous:
             block = column.array[..., None] if column.array.ndim == 3 else column.array
-            if block.dtype == np.uint8 and block.ndim == 4 and block.size:
+            if block.dtype == np.uint8 and block.ndim == 4 and block.size and not looks_planar(block.shape[1:]):
                 return Pictures(ArrayRows(block, column.indices), origins, Recipe())
         values = column.items if isinstance(column, Objects) else column.values(context)
         arrays = [self._as_picture(value, origin, context) for value, origin in zip(values, origins, strict=True)]
-        return Pictures(Objects(arrays), origins, Recipe())
+        if len(items := {array.dtype for array in arrays}) > 1:
+            raise TypeError(f"{self._name} takes pictures of one type, not {sorted(map(str, items))}")
+        return Pictures(Objects([array.view(np.uint8) for array in arrays]), origins, Recipe(item=min(items, default=_TYPES[0])))
 
     def _as_picture(self, value: Any, origin: Indices, context: TaskContext) -> Any:
         if isinstance(value, bytes | str):
@@ -143,9 +175,10 @@ class ImageTransform(ColumnTransform):
 
             value = to_array(value, "gray" if value.mode in ("L", "1") else "rgb")
         array = np.asarray(value)
-        if array.dtype != np.uint8 or array.ndim not in (2, 3) or not array.size:
+        item = array.dtype.newbyteorder("=")
+        if item not in _TYPES or array.ndim not in (2, 3) or not array.size or looks_planar(array.shape):
             raise TypeError(
-                f"{self._name} takes uint8 pictures of shape (height, width, channels), but "
+                f"{self._name} takes uint8 pictures, or uint16 or float32 ones, of shape (height, width, channels), but "
                 f"{context.name_sample(origin)} has {array.dtype} of shape {array.shape}"
             )
-        return np.ascontiguousarray(np.atleast_3d(array))
+        return np.require(np.atleast_3d(array), item, "CA")

@@ -1,7 +1,7 @@
 """What is to be done to pictures, as plain data."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, ParamSpec
@@ -12,6 +12,12 @@ from numpy.typing import NDArray
 from feedline import _native
 
 MAX_PIXELS = 1 << 28
+
+_RESIZING = frozenset(
+    "resize_shorter cntk_crop random_zoom_out random_resize random_shortest_size scale_jitter random_iou_crop "
+    "resize_to_bucket".split()
+)
+_SHAPE_KEEPING = frozenset({"choice", "auto_augmentation", "timm_augmentation"})
 
 Size = tuple[int, int]  # height, width
 _Parameters = ParamSpec("_Parameters")
@@ -54,9 +60,43 @@ class Step:
         """Converted once in each process, and not for each job."""
         return getattr(_native.steps, self.kind)(**self.parameters)  # type: ignore[no-any-return]
 
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """Its own, and those of the steps that it chooses from."""
+        branches = self.parameters.get("branches", ())
+        return frozenset({self.kind}).union(*(step.kinds for branch in branches for step in branch))
+
+    @cached_property
+    def _keeps_shape(self) -> bool:
+        """Spares a policy's hundreds of steps the walk for each batch."""
+        return self.kinds <= _SHAPE_KEEPING
+
     def size_after(self, size: Size | None) -> Size | None:
-        """None if it depends on the picture."""
-        return None if self.kind in ("resize_shorter", "cntk_crop") else self.parameters.get("size", size)
+        """None if it depends on the picture, or on the draws."""
+        given = self.parameters
+        if self._keeps_shape:
+            return size
+        if self.kind == "choice":
+            sizes = {Recipe(steps=branch).size_after(size) for branch in given["branches"]}
+            return sizes.pop() if len(sizes) == 1 else None
+        if self.kind == "pad" and size:
+            height, width = size[0] + given["top"] + given["bottom"], size[1] + given["left"] + given["right"]
+            return (height, width) if min(height, width) > 0 else None
+        if self.kind == "random_rot90":
+            return size if size and size[0] == size[1] else None
+        return None if self.kind in _RESIZING or given.get("expand") else given.get("size", size)
+
+    def channels_after(self, channels: int | None) -> int | None:
+        if self.kind == "choice" and not self._keeps_shape:
+            counts = {Recipe(steps=branch).channels_after(channels) for branch in self.parameters["branches"]}
+            return counts.pop() if len(counts) == 1 else None
+        return self.parameters.get("channels") or channels
+
+
+def choice_of(branches: Sequence[Sequence[Step]], chances: Sequence[float]) -> Step:
+    """A branch that is never taken is left out, so that it has no say in the shape."""
+    taken = [(tuple(branch), chance) for branch, chance in zip(branches, chances, strict=True) if chance > 0]
+    return step_of(_native.steps.choice, branches=[one for one, _ in taken], chances=[chance for _, chance in taken])
 
 
 def step_of(kind: Callable[_Parameters, _native.Step], *_: _Parameters.args, **parameters: _Parameters.kwargs) -> Step:
@@ -76,12 +116,17 @@ class Normalization:
     def _tables(self) -> dict[int, tuple[list[float], list[float], bytes]]:
         return {}
 
+    @property
+    def keeps_values(self) -> bool:
+        return bool(self.dtype == np.uint8)
+
     def tables(self, channels: int) -> tuple[list[float], list[float], bytes]:
         """The scale and shift of each channel, and the result for each value, rounded as the kernels round."""
         if channels not in self._tables:
             mean, std = np.broadcast_to(self.mean, channels), np.broadcast_to(self.std, channels)
             scale, shift = (1 / (255 * std)).astype(np.float32), (-mean / std).astype(np.float32)
             results: NDArray[Any] = np.arange(256, dtype=np.float32) * scale[:, None] + shift[:, None]
+            results = np.tile(np.arange(256), channels) if self.keeps_values else results
             self._tables[channels] = scale.tolist(), shift.tolist(), results.astype(self.dtype).tobytes()
         return self._tables[channels]
 
@@ -94,12 +139,12 @@ class Recipe(NamedTuple):
     steps: tuple[Step, ...] = ()
     normalization: Normalization | None = None
     names: tuple[str, ...] = ()
-    floats: bool = False  # every four channels of the input are the bytes of one float
+    item: np.dtype[Any] = np.dtype(np.uint8)  # the inputs have the bytes of each such value as channels
     masks: bool = False  # they get the geometry alone, by nearest neighbour
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.normalization.dtype if self.normalization else np.dtype(np.uint8)
+        return self.normalization.dtype if self.normalization else self.item
 
     def size_after(self, size: Size | None) -> Size | None:
         for step in self.steps:
@@ -107,8 +152,9 @@ class Recipe(NamedTuple):
         return size
 
     def channels_after(self, channels: int | None) -> int | None:
-        grays = [step.parameters["channels"] for step in self.steps if step.kind == "grayscale"]
-        return grays[-1] if grays and not self.masks else channels
+        for step in () if self.masks else self.steps:
+            channels = step.channels_after(channels)
+        return channels
 
     def shape(self, height: Any, width: Any, channels: Any) -> tuple[Any, ...]:
         return (

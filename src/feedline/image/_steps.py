@@ -1,10 +1,18 @@
 """A transform that adds one step to the recipe of a column of pictures."""
 
+import numpy as np
+
 from feedline._columns.columns import Column
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
 from feedline.image._pictures import ImageTransform
 from feedline.image._recipe import Step
+
+
+_OF_BYTES = frozenset(
+    "grayscale color_jitter solarize gaussian_blur random_erasing trivial_augment rand_augment auto_augmentation "
+    "timm_augmentation".split()
+)
 
 
 class StepTransform(ImageTransform):
@@ -13,7 +21,10 @@ class StepTransform(ImageTransform):
         options = {"interpolation": how and how.name.lower(), "fill": fill}
         shown = [f"{key}={value!r}" for key, value in options.items() if value not in (None, "bilinear", (0, 0, 0))]
         super().__init__(name, ", ".join(filter(None, [arguments, *shown])))
-        self._step, self.is_random = step, is_random
+        self._step, self._step_kind, self.is_random = step, step.kind, is_random
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
-        return self._pictures(column, origins, context).with_step(self._step, self._name, keys)
+        pictures = self._pictures(column, origins, context)
+        if (item := pictures.recipe.item) != np.uint8 and not self._step.kinds.isdisjoint(_OF_BYTES):
+            raise TypeError(f"{self._name} takes uint8 pictures, but {context.name_sample(origins[0])} has {item}")
+        return pictures.with_step(self._step, self._name, keys)

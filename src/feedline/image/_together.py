@@ -1,24 +1,24 @@
-"""One geometry for several pictures, their masks and their boxes."""
+"""One geometry for several pictures and their annotations."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from feedline import _native
+from feedline import _checks, _native
 from feedline._columns.columns import Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import fields_of
 from feedline._columns.keys import Indices, Keys, fold, fold_each
-from feedline.errors import DataError
+from feedline.image._annotations import Instances, as_masks, check_size, moved_masks
 from feedline.image._normalize import Normalize
 from feedline.image._pictures import ImageTransform, Pictures
-from feedline.image._recipe import Recipe, step_of
+from feedline.image._recipe import step_of
 from feedline.image._steps import StepTransform
 from feedline.transform import Transform
 
 _Names = Hashable | Sequence[Hashable]
-_NOTE_SIZE = step_of(_native.steps.note_size)
+_SEAL = step_of(_native.steps.seal)
 
 
 def _names(given: _Names) -> tuple[Hashable, ...]:
@@ -26,108 +26,62 @@ def _names(given: _Names) -> tuple[Hashable, ...]:
 
 
 class _Together(ImageTransform):
+    """Annotations need the picture's size, which its header tells. Its pixels are put off, as by any transform."""
+
     _defers = False
 
     def __init__(
-        self, transforms: Sequence[Any], images: _Names, masks: _Names, boxes: Hashable, box_fields: _Names
+        self, transforms: Sequence[Any], images: _Names, masks: _Names, mask_fill: float, instances: Instances
     ) -> None:
-        self._transforms, self._boxes = transforms, boxes
-        self._images, self._masks, self._box_fields = _names(images), _names(masks), _names(box_fields)
-        fields = {"images": self._images, "masks": self._masks, "boxes": boxes, "box_fields": self._box_fields}
+        self._transforms, self._instances, self._mask_fill = transforms, instances, mask_fill
+        self._images, self._masks = _names(images), _names(masks)
+        fields = {"images": self._images, "masks": self._masks, "boxes": instances.boxes}
+        fields |= {"box_fields": instances.box_fields, "mask_fill": mask_fill or None}
+        fields |= {"instance_masks": instances.masks, "keypoints": instances.keypoints}
+        fields |= {"keypoint_flip": instances.keypoint_flip}
         shown = [f"{role}={names!r}" for role, names in fields.items() if names not in (None, ())]
         super().__init__("together", ", ".join([*map(repr, transforms), *shown]))
         self.is_random = any(transform.is_random for transform in transforms)
-        self._steps = [(n, one._step) for n, one in enumerate(transforms) if isinstance(one, StepTransform)]
-        named = [*self._images, *self._masks, *_names(boxes), *self._box_fields]
-        if len(set(named)) < len(named) or not self._images or isinstance(boxes, list | tuple):
+        self._numbers = [number for number, one in enumerate(transforms) if isinstance(one, StepTransform)]
+        self._steps = [transforms[number]._step for number in self._numbers]
+        named = [*self._images, *self._masks, *instances.names]
+        if not self._images or any(isinstance(name, list | tuple) for name in named) or len(set(named)) < len(named):
             raise ValueError("together needs at least one field of images, at most one of boxes, and each field once")
-        if self._box_fields and boxes is None:
-            raise ValueError("box_fields have a row for each box, so together needs boxes= too")
 
     def _default_field(self, fields: Fields) -> Hashable:
         return None
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
-        fields = fields_of(column, self._name)
+        fields, first = fields_of(column, self._name), self._images[0]
         by_transform = np.column_stack([fold_each(fold(number), keys) for number in range(len(self._transforms))])
-        step_keys = np.ascontiguousarray(by_transform[:, [number for number, _ in self._steps]])
-        sizes = {}
-        for name in (*self._images, *self._masks):
-            if name in self._images:
-                values, sizes[name] = self._moved_pictures(fields.field(name), by_transform, origins, context)
-            else:
-                values, sizes[name] = self._moved_masks(name, fields.field(name), step_keys, origins, context)
-            self._check_sizes(sizes, name, origins, context)
-            fields = fields.with_field(name, Objects(values))
-        if self._boxes is None:
-            return fields
-        names = (self._boxes, *self._box_fields)
-        rows = zip(*(fields.field(name).values(context) for name in names), strict=True)
-        places = zip(rows, sizes[self._images[0]].tolist(), step_keys, origins, strict=True)
-        for name, moved in zip(
-            names, zip(*(self._moved_boxes(*one, context) for one in places), strict=True), strict=True
-        ):
-            fields = fields.with_field(name, Objects(list(moved)))
+        step_keys = np.ascontiguousarray(by_transform[:, self._numbers])
+        pictures = {name: self._pictures(fields.field(name), origins, context) for name in self._images}
+        masks = {name: as_masks(name, fields.field(name).values(context), origins, context) for name in self._masks}
+        sizes = {name: one.measured(context).results.tolist() for name, one in pictures.items()}
+        sizes |= {name: [list(mask.shape[:2]) for mask in own] for name, own in masks.items()}
+        for name, shapes in sizes.items():
+            for row in range(len(keys)) if shapes != sizes[first] else ():
+                check_size(name, shapes[row], first, sizes[first][row], origins[row], context)
+        if names := self._instances.names:
+            rows = Fields(dict, {name: fields.field(name) for name in names}, len(keys)).values(context)
+            places = zip(rows, sizes[first], step_keys, origins, strict=True)
+            rows = [self._instances.moved(row, size, self._steps, own, origin, context) for row, size, own, origin in places]
+            by_transform[:, self._numbers] = step_keys
+            for name in names:
+                fields = fields.with_field(name, Objects([row[name] for row in rows]))
+        for name, values in masks.items():
+            moved = moved_masks(values, self._mask_fill, self._steps, step_keys, origins, context)
+            fields = fields.with_field(name, Objects(moved))
+        for name, one in pictures.items():
+            fields = fields.with_field(name, self._moved(one, by_transform, origins, context))
         return fields
 
-    def _moved_pictures(
-        self, column: Column, keys: Keys, origins: Indices, context: TaskContext
-    ) -> tuple[list[Any], Indices]:
-        column = self._pictures(column, origins, context).with_step(_NOTE_SIZE, self._name, keys[:, 0])
+    def _moved(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         for transform, own in zip(self._transforms, keys.T, strict=True):
-            column = transform._apply(column, own, origins, context)
-        assert isinstance(column, Pictures)
-        return column.values_and_noted_sizes(context)
-
-    def _moved_masks(
-        self, name: Hashable, column: Column, keys: Keys, origins: Indices, context: TaskContext
-    ) -> tuple[list[Any], Indices]:
-        """Their bytes go through as channels, which nearest neighbours leave as they are."""
-        masks = list(map(np.ascontiguousarray, column.values(context)))
-        for mask, origin in zip(masks, origins, strict=True):
-            if mask.ndim not in (2, 3) or mask.dtype.kind not in "biuf" or not mask.size:
-                raise TypeError(
-                    f"a mask has the shape (height, width) or (height, width, channels), but {name!r} of "
-                    f"{context.name_sample(origin)} has {mask.dtype} of shape {mask.shape}; see image.load(mode='raw')"
-                )
-        recipe = Recipe(steps=tuple(step for _, step in self._steps), names=(self._name,), masks=True)
-        moved = Pictures(Objects([np.atleast_3d(mask).view(np.uint8) for mask in masks]), origins, recipe, keys)
-        pairs = zip(moved.values(context), masks, strict=True)
-        results = [one.view(mask.dtype).reshape(*one.shape[:2], *mask.shape[2:]) for one, mask in pairs]
-        return results, np.array([mask.shape[:2] for mask in masks])
-
-    def _check_sizes(
-        self, sizes: dict[Hashable, Indices], name: Hashable, origins: Indices, context: TaskContext
-    ) -> None:
-        first = self._images[0]
-        for row in np.flatnonzero((sizes[name] != sizes[first]).any(axis=1)):
-            own, theirs = sizes[name][row].tolist(), sizes[first][row].tolist()
-            problem = f"its {name!r} has the height and width {own}, and its {first!r} {theirs}"
-            hint = "; one was turned upright by its EXIF tag, which exif=False prevents" * (own[::-1] == theirs)
-            raise _bad_sample(problem + hint, origins[row], context)
-
-    def _moved_boxes(
-        self, row: Sequence[Any], size: list[int], keys: Keys, origin: Indices, context: TaskContext
-    ) -> list[Any]:
-        boxes = np.array(row[0], np.float64, order="C")
-        boxes = boxes if boxes.size else np.empty((0, 4))
-        if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all() or (boxes[:, :2] > boxes[:, 2:]).any():
-            raise _bad_sample(f"{self._boxes!r} must be rows of left, top, right, bottom, not {boxes}", origin, context)
-        for name, values in zip(self._box_fields, row[1:], strict=True):
-            if not np.ndim(values) or len(values) != len(boxes):
-                raise _bad_sample(f"{name!r} must have a row for each of its {len(boxes)} boxes", origin, context)
-        _native.move_boxes([step for _, step in self._steps], keys, size[0], size[1], boxes)
-        moved = boxes.astype(np.float32)
-        kept = np.flatnonzero((moved[:, :2] < moved[:, 2:]).all(axis=1))
-        return [
-            moved[kept],
-            *([one[n] for n in kept] if isinstance(one, list | tuple) else one[kept] for one in row[1:]),
-        ]
-
-
-def _bad_sample(problem: str, origin: Indices, context: TaskContext) -> DataError:
-    path = context.path_of_sample(origin)
-    return DataError(f"together cannot take {context.name_sample(origin)}: {problem}", path=path, record=int(origin[1]))
+            apply = StepTransform._apply if transform._step_kind == "random_iou_crop" else type(transform)._apply
+            column = apply(transform, column, own, origins, context)
+        # A later resize must not reach the decoder, or the pixels would not be those that the masks were moved with.
+        return column.with_step(_SEAL, self._name, keys[:, 0]) if isinstance(column, Pictures) else column
 
 
 def together(
@@ -136,17 +90,46 @@ def together(
     masks: _Names = (),
     boxes: Hashable = None,
     box_fields: _Names = (),
+    mask_fill: float = 0,
+    instance_masks: Hashable = None,
+    keypoints: Hashable = None,
+    keypoint_flip: Sequence[int] | None = None,
 ) -> Transform:
-    """Applies the transforms with the same draws to the fields `images`, and their geometry to `masks` and `boxes`.
+    """Applies the transforms with the same draws to some pictures, and their geometry to the annotations.
 
-    Boxes are rows of left, top, right and bottom in pixels of the upright picture. Those that are cropped away leave,
-    with their rows of `box_fields`.
+    Args:
+        *transforms: Built-in transforms of one picture.
+        images: The field or fields of pictures.
+        masks: Fields of shape (height, width) or (height, width, channels), which move by nearest neighbour.
+        boxes: A field with rows of left, top, right and bottom, in pixels of the upright picture. Those that are
+            cropped away leave, with their rows of the next three.
+        box_fields: Fields with a row of any kind for each box.
+        mask_fill: What `masks` get where the picture is padded, such as 255 for the class to ignore.
+        instance_masks: A field of shape (objects, height, width).
+        keypoints: A field of shape (objects, points, 3), with x, y and visible. One that is cropped away becomes zeros.
+        keypoint_flip: For each point the number of its mirror image. It is needed if a transform may flip.
+
+    Example:
+        >>> sample = {"image": np.zeros((2, 2, 3), np.uint8), "mask": np.uint8([[1, 2], [3, 4]])}
+        >>> joint = fl.image.together(fl.image.pad((1, 0)), fl.image.random_flip(1), masks="mask", mask_fill=255)
+        >>> fl.image.apply(sample, joint)["mask"].tolist()
+        [[255, 2, 1, 255], [255, 4, 3, 255]]
     """
     if not transforms:
         raise TypeError("together needs at least one transform")
+    kinds: set[str] = set()
     for number, transform in enumerate(transforms):
-        if not isinstance(transform, StepTransform | Normalize):
+        if not isinstance(transform, StepTransform | Normalize) or transform._step_kind == "resize_to_bucket":
             raise TypeError(f"together takes built-in transforms of one picture's pixels, not {transform!r}")
         for earlier in transforms[:number]:
             transform._check_after(earlier)
-    return _Together(transforms, images, masks, boxes, box_fields)
+        kinds |= transform._step.kinds if isinstance(transform, StepTransform) else set()
+    if boxes is None and (_names(box_fields) or "random_iou_crop" in kinds):
+        raise ValueError("box_fields have a row for each box, and random_iou_crop looks at them, so together needs boxes= too")
+    flip = None if keypoint_flip is None else tuple(_checks.integer("keypoint_flip", n) for n in keypoint_flip)
+    if flip is not None and (sorted(flip) != list(range(len(flip))) or any(flip[m] != n for n, m in enumerate(flip))):
+        raise ValueError(f"keypoint_flip must swap pairs of the numbers from 0, and leave the others, not {flip}")
+    if keypoints is not None and flip is None and "random_flip" in kinds:
+        raise ValueError("a flip makes a left eye a right one, so pass keypoint_flip; list(range(n)) swaps nothing")
+    instances = Instances(boxes, _names(box_fields), instance_masks, keypoints, flip)
+    return _Together(transforms, images, masks, mask_fill if mask_fill != mask_fill else _checks.number("mask_fill", mask_fill), instances)

@@ -18,12 +18,16 @@ _OPSET, _IR_VERSION = 18, 8  # the first with antialiasing
 _INPUT, _OUTPUT = "image", "preprocessed"
 
 
+_WITH_FORMS = ("resize", "center_crop", "letterbox", "grayscale", "normalize")
+
+
 def _recipe(transforms: Transform | Sequence[Transform]) -> Recipe:
     recipe = Recipe()
     for transform in transforms if isinstance(transforms, Sequence) else [transforms]:
         if getattr(transform, "is_random", False):
             raise ValueError(f"{transform!r} is random, so it has no place in a served model")
-        if not isinstance(transform, StepTransform | Normalize):
+        has_form = isinstance(transform, StepTransform | Normalize) and transform._name in _WITH_FORMS
+        if not has_form or (isinstance(transform, Normalize) and transform._how.dtype.kind != "f"):
             raise TypeError(
                 f"only resize, center_crop, letterbox, grayscale and normalize have ONNX forms, not {transform!r}"
             )
@@ -31,7 +35,7 @@ def _recipe(transforms: Transform | Sequence[Transform]) -> Recipe:
             raise ValueError(f"{transform!r} cannot follow normalize")
         if isinstance(transform, Normalize):
             recipe = recipe._replace(normalization=transform._how)
-        else:
+        elif isinstance(transform, StepTransform):
             recipe = recipe._replace(steps=(*recipe.steps, transform._step))
     return recipe
 
