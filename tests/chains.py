@@ -295,6 +295,13 @@ def _padded(dataset, **options):
     return with_tokens.padded_batch(**options, pad_value={"tokens": 0}).unbatch().keep("id", "draw", "image")
 
 
+def _grouped(dataset, size, by_field):
+    if not by_field:
+        return dataset.grouped_batch(size, lambda e: e["id"] % 3).unbatch()
+    with_key = dataset.map(lambda number: number % 3, field="id", into="key")
+    return with_key.grouped_batch(size, "key").unbatch().keep("id", "draw", "image")
+
+
 def _packed(dataset, length, split=True):
     """Each element is two tokens or, where it stays whole, one or two. The first brings it back."""
 
@@ -476,6 +483,7 @@ def steps(rng, scratch):
         Step(
             "token budget", lambda ds: _padded(ds, max_tokens=size + 2), permuted, steady=Steady.MEMBERS, streams=True
         ),
+        Step("grouped_batch", lambda ds: _grouped(ds, size, by_field=seed % 2), permuted, streams=True),
         Step("pack", lambda ds: _packed(ds, size), _without_images, streams=True),
         Step(
             "best fit",
@@ -513,6 +521,7 @@ STEP_NAMES = [step.name for step in steps(random.Random(0), Path())]
 THOROUGH = bool(os.environ.get("THOROUGH"))
 CHAINS = (8 if THOROUGH else 1) * len(STEP_NAMES)
 _STREAMS = ("from_generator", "read_text of gzip")
+_BATCHING = {"unbatch", "padded_batch", "token budget", "grouped_batch"}
 _NO_SPLIT_AFTER = {"repeat", "endless", "shard"}
 
 
@@ -558,7 +567,7 @@ class Chain:
             or (step.name == "split" and self.names & _NO_SPLIT_AFTER)
             or (step.name == "zip" and self.names & {"skip_errors", "replace"})
             or (step.name == "cache file" and "shard" in self.names)
-            or (step.name == "skip_errors" and self.names & {"unbatch", "padded_batch", "token budget"})
+            or (step.name == "skip_errors" and self.names & _BATCHING)
         )
 
     def build(self, steps=None):

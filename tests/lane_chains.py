@@ -77,7 +77,7 @@ SOURCES = [*((count, format) for count in ("many", "few") for format in FORMATS)
 _IN_A_LANE = (
     *("fixed shuffle", "windowed shuffle", "repeat", "map", "batched map", "random_map", "Transform", "image"),
     *("reshape", "filter", "batched filter", "flat_map", "unbatch", "skip_errors", "padded_batch", "token budget"),
-    *("pack", "prefetch", "concat", "mix", "best fit"),
+    *("pack", "prefetch", "concat", "mix", "best fit", "grouped_batch"),
 )
 LANE_CHAINS = (8 if THOROUGH else 1) * len(SOURCES)
 

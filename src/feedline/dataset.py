@@ -22,6 +22,7 @@ from feedline._host import UnknownRankError, rank_in
 from feedline._ops import batch, filter, flat_map, padded_batch, reshape, sample, select, split
 from feedline._ops.cache.operator import cache
 from feedline._ops.enumerate import numbered
+from feedline._ops.grouped_batch import GroupedBatch
 from feedline._ops.join import joined
 from feedline._ops.lanes import lane_count, lanes
 from feedline._ops.map import RandomMap, chain_maps
@@ -350,6 +351,29 @@ class Dataset:
         look = functools.partial(inspection.first_elements, self._node)
         options = PaddingOptions(pad_value, pad_to, side, multiple_of, with_shapes)
         return self._then(padded_batch.padded_batch(self._node, look, batch_size, max_tokens, options))
+
+    def grouped_batch(
+        self, batch_size: int, key: str | int | Callable[[Any], Any], *, drop_remainder: bool = False
+    ) -> Dataset:
+        """Batches whose elements share a key, such as pictures of one aspect ratio, as a stream.
+
+        A batch comes as soon as it is full. What is left of each key comes as a short batch at the end, and after
+        each window of up to 512 batches, so that a rare key does not wait for ever.
+
+        Args:
+            batch_size: The most elements in a batch.
+            key: A field's name, a tuple's index or a function of the element. With a field, pictures are decoded only
+                when their batch is made; a function gets them decoded.
+            drop_remainder: Drops the short batches.
+
+        Example:
+            >>> [batch.tolist() for batch in fl.from_arrays(np.arange(7)).grouped_batch(3, lambda x: x % 2)]
+            [[0, 2, 4], [1, 3, 5], [6]]
+        """
+        if not callable(key) and (isinstance(key, bool) or not isinstance(key, str | int)):
+            raise TypeError(f"key must be a field's name, a tuple's index or a function of the element, not {key!r}")
+        size, drop = _checks.count("batch_size", batch_size, least=1), _checks.flag("drop_remainder", drop_remainder)
+        return self._then(GroupedBatch(self._node, size, key, drop))
 
     def pack(
         self,

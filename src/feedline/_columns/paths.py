@@ -44,6 +44,11 @@ class PathList:
     def __iter__(self) -> Iterator[str]:
         return map(self.__getitem__, range(len(self)))
 
+    def subset(self, indices: Indices) -> PathList:
+        chosen = PathList([os.fsencode(self[index]) for index in indices.tolist()], self.access)
+        chosen.sizes = None if self.sizes is None else self.sizes[indices]
+        return chosen
+
     def fingerprint(self) -> str:
         return self._listed or digest_files(self, self.access)
 
@@ -67,3 +72,7 @@ class Paths(Column):
 
     def spec(self, context: TaskContext) -> TensorSpec:
         return TensorSpec((), str)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A few rows travel to a worker without the whole list."""
+        return Paths, (self.paths.subset(self.indices), np.arange(len(self)))
