@@ -9,6 +9,7 @@ import faulthandler
 import gzip
 import io
 import json
+import logging
 import lzma
 import os
 import random
@@ -26,6 +27,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import scipy.sparse
+import tifffile
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -73,6 +75,10 @@ def picture(path):
     return fl.concat(whole.map(image.random_resized_crop(8), image.trivial_augment()), whole)
 
 
+def raw_picture(path):
+    return fl.read_files(path).map(image.decode(mode="raw"), field="bytes")
+
+
 def minibatches(deserializer):
     def read(path):
         steps = [feedline.cntk.transforms.scale(4, 4, 3)]
@@ -92,7 +98,23 @@ def pictures():
     files["progressive jpeg"] = encoded(pixels, progressive=True)
     files["jpeg with restarts"] = encoded(pixels, restart_marker_blocks=2)
     files["cmyk jpeg"] = encoded(Image.fromarray(pixels).convert("CMYK"))
+    files["npy picture"] = written(lambda file: np.save(file, pixels))
     return {name: (data, picture) for name, data in files.items()}
+
+
+def raw_pictures():
+    bands = np.arange(20 * 18 * 5, dtype=np.uint16).reshape(20, 18, 5)
+
+    def tiff(array, **options):
+        return written(lambda file: tifffile.imwrite(file, array, photometric="minisblack", **options))
+
+    files = {
+        "tiff of bands": tiff(bands, planarconfig="contig", rowsperstrip=8),
+        "tiled planar tiff": tiff(bands.T / 2, planarconfig="separate", tile=(16, 16), compression="zlib"),
+        "bigtiff of rows": tiff(bands[:7], bigtiff=True),
+        "npy of bands": written(lambda file: np.save(file, bands[:3, :4])),
+    }
+    return {name: (data, raw_picture) for name, data in files.items()}
 
 
 def tables():
@@ -191,9 +213,10 @@ def limit_memory():
 def main(folder, copies, *names):
     faulthandler.enable()
     warnings.simplefilter("ignore")  # Pillow's, of damaged metadata
+    logging.getLogger("tifffile").disabled = True
     (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
     os.environ["FEEDLINE_CACHE_DIR"] = str(folder / "cache")
-    cases, faults = pictures() | tables() | others(folder), 0
+    cases, faults = pictures() | raw_pictures() | tables() | others(folder), 0
     for name, (data, read) in cases.items():
         assert outcome_of(read, saved(folder / "copy", data)) == "read", name
     limit_memory()

@@ -1,19 +1,22 @@
 """From bytes to pixels."""
 
 import os
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from feedline import _checks
+from feedline import _checks, _tree
 from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
 from feedline._columns.paths import PathList, Paths
 from feedline._secrets import without_secrets
 from feedline._storage.access import Access, StorageOptions
-from feedline._storage.files import absolute, is_safe_in_data, is_url, resolved
+from feedline._storage.files import absolute, is_safe_in_data, is_url, resolved, unreadable
 from feedline.errors import DataError
 from feedline.image._pictures import ImageTransform, Pictures
+from feedline.image._pillow import to_file
 from feedline.image._recipe import Decoding
 from feedline.transform import Transform
 
@@ -24,56 +27,88 @@ def decoding_of(*, mode: str = "rgb", exif: bool = True, exact: bool = False) ->
 
 
 class _Decode(ImageTransform):
-    def __init__(self, decoding: Decoding) -> None:
-        super().__init__("decode", f"mode={decoding.mode!r}, exif={decoding.exif}, exact={decoding.exact}")
-        self._decoding = decoding
-
-    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
-        if isinstance(column, Pictures):
-            raise TypeError("these pictures are decoded already; give decode's options to the reader instead")
-        values = column.values(context)
-        for value, origin in zip(values, origins, strict=True):
-            if not isinstance(value, bytes | bytearray | memoryview):
-                raise TypeError(f"decode takes bytes, but {context.name_sample(origin)} has {type(value).__name__}")
-        return Pictures.encoded(Objects(list(map(bytes, values))), origins, self._decoding)
-
-
-def decode(*, mode: str = "rgb", exif: bool = True, exact: bool = False) -> Transform:
-    """Turns a file's bytes into a picture. Its content decides the format.
-
-    `mode` is "rgb", "gray" (one channel) or "raw" (palette indices and 16 bits kept). `exif` turns the picture
-    upright. `exact` forbids decoding a JPEG at reduced scale when a resize follows.
-    """
-    return _Decode(decoding_of(mode=mode, exif=exif, exact=exact))
-
-
-class _Load(ImageTransform):
-    def __init__(self, root: str, decoding: Decoding, access: Access) -> None:
-        shown = f"root={without_secrets(root)!r}, mode={decoding.mode!r}, exif={decoding.exif}, exact={decoding.exact}"
-        super().__init__("load", shown)
+    def __init__(self, name: str, shown: str, root: str, decoding: Decoding, access: Access) -> None:
+        super().__init__(name, f"{shown}mode={decoding.mode!r}, exif={decoding.exif}, exact={decoding.exact}")
         self._root, self._decoding, self._access = root, decoding, access
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
-        paths = []
-        for value, origin in zip(column.values(context), origins, strict=True):
-            if not isinstance(value, str | os.PathLike | None) and not (isinstance(value, bytes) and len(value) < 4096):
-                raise TypeError(f"load takes paths, but {context.name_sample(origin)} has {type(value).__name__}")
-            name = os.fsdecode(value or "").removeprefix("file://")
-            if not name or "\0" in name or not is_safe_in_data(name):
-                problem = (
-                    f"{context.name_sample(origin)} has {name[:200]!r}, which is neither a path nor a URL of storage"
-                )
-                raise DataError(problem, path=context.path_of_sample(origin), record=int(origin[1]))
-            paths.append(os.fsencode(self._located(name)))
-        return Pictures.encoded(Paths(PathList(paths, self._access), np.arange(len(paths))), origins, self._decoding)
+        """All rows go into one column of pictures, so that none's pixels depend on what its neighbours are."""
+        if isinstance(column, Pictures):
+            raise TypeError(f"these pictures are decoded already; give {self._name}'s options to the reader instead")
+        values = column.items if isinstance(column, Objects) else column.values(context)
+        files = [self._file(value, origin, context) for value, origin in zip(values, origins, strict=True)]
+        names = [os.fsencode(file) for file in files if isinstance(file, str)]
+        if not names:
+            return Pictures.encoded(Objects(files), origins, self._decoding)
+        paths = Paths(PathList(names, self._access), np.arange(len(names)))
+        if len(names) == len(files):
+            return Pictures.encoded(paths, origins, self._decoding)
+        rows = [row for row, file in enumerate(files) if isinstance(file, str)]
+        for row, path, data in zip(rows, paths.paths, paths.contents(context), strict=True):
+            if not isinstance(data, bytes):
+                name = f"{without_secrets(path)} ({context.name_sample(origins[row])})"
+                raise unreadable(data, path, int(origins[row, 1]), name) from data
+            files[row] = data
+        return Pictures.encoded(Objects(files), origins, self._decoding)
 
-    def _located(self, name: str) -> str:
+    def _file(self, value: Any, origin: Indices, context: TaskContext) -> bytes | str:
+        """Its content, or its whole path."""
+        if isinstance(value, Mapping) and value and value.keys() <= {"bytes", "path"}:  # Hugging Face's
+            if (data := value.get("bytes")) is None or (isinstance(data, bytes) and not data and value.get("path")):
+                return self._path(value.get("path"), origin, context)
+            return self._content(data, origin, context)
+        return (self._path if self._name == "load" else self._content)(value, origin, context)
+
+    def _content(self, value: Any, origin: Indices, context: TaskContext) -> bytes:
+        if isinstance(value, bytes | bytearray | memoryview):
+            return bytes(value)
+        if not _tree.is_pil_image(value):
+            problem = f"{self._name} takes bytes, but {context.name_sample(origin)} has {type(value).__name__}"
+            raise TypeError(problem + "; for a path, use image.load()" * isinstance(value, str | os.PathLike))
+        try:
+            return to_file(value, self._decoding)
+        except Exception as error:  # a picture that has only been opened is decoded here
+            raise _bad_sample(f"cannot decode {context.name_sample(origin)}: {error}", origin, context) from error
+
+    def _path(self, value: Any, origin: Indices, context: TaskContext) -> str:
+        if not isinstance(value, str | os.PathLike | None) and not (isinstance(value, bytes) and len(value) < 4096):
+            raise TypeError(f"{self._name} takes paths, but {context.name_sample(origin)} has {type(value).__name__}")
+        name = os.fsdecode(value or "").removeprefix("file://")
+        if not name or "\0" in name or not is_safe_in_data(name):
+            problem = f"{context.name_sample(origin)} has {name[:200]!r}, which is neither a path nor a URL of storage"
+            raise _bad_sample(problem, origin, context)
         if is_url(name) or name.startswith("/"):
             return name
         if is_url(self._root):
             return resolved(self._root, name.replace("\\", "/"))
         path = f"{self._root}/{name}"
         return path.replace("\\", "/") if "\\" in name and not os.path.exists(path) else path
+
+
+def _bad_sample(problem: str, origin: Indices, context: TaskContext) -> DataError:
+    return DataError(problem, path=context.path_of_sample(origin), record=int(origin[1]))
+
+
+def decode(*, mode: str = "rgb", exif: bool = True, exact: bool = False) -> Transform:
+    """Turns a file's bytes into a picture. Its content decides the format.
+
+    It also takes PIL images, and Hugging Face's `{"bytes": ..., "path": ...}`. Where those have only a path, it is
+    read as by `load()`.
+
+    Args:
+        mode: "rgb", "gray" (one channel) or "raw": as stored, with palette indices, and all bands and bits of a TIFF
+            or `.npy` file.
+        exif: Turns the picture upright.
+        exact: Forbids decoding a JPEG at reduced scale when a resize follows.
+
+    Example:
+        >>> import io
+        >>> np.save(file := io.BytesIO(), np.zeros((4, 6, 13), np.uint16))
+        >>> fl.from_sequence([file.getvalue()]).map(fl.image.decode(mode="raw"))[0].shape
+        (4, 6, 13)
+    """
+    folder = absolute(".")
+    return _Decode("decode", "", folder, decoding_of(mode=mode, exif=exif, exact=exact), Access(None, home=folder))
 
 
 def load(
@@ -86,7 +121,9 @@ def load(
 ) -> Transform:
     """Turns a path or a URL into a picture, as `decode` does bytes.
 
-    A relative path starts from `root`, or from the working directory at this call.
+    A relative path starts from `root`, or from the working directory at this call. Of Hugging Face's
+    `{"bytes": ..., "path": ...}`, it takes the bytes if there are any, and otherwise the path.
     """
-    folder = absolute(root or ".")
-    return _Load(folder, decoding_of(mode=mode, exif=exif, exact=exact), Access(storage_options, home=folder))
+    folder, decoding = absolute(root or "."), decoding_of(mode=mode, exif=exif, exact=exact)
+    shown = f"root={without_secrets(folder)!r}, "
+    return _Decode("load", shown, folder, decoding, Access(storage_options, home=folder))

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from feedline import _native
 from feedline._storage.signatures import LFS_PROBLEM, is_lfs_pointer
+from feedline.image import _npy, _tiff
+from feedline.image._arrays import ORIENTATION, as_stored, check_size, upright
 from feedline.image._recipe import MAX_PIXELS, Decoding
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ EXTENSIONS = frozenset(
     b".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .ppm .pgm .pbm .pnm .jp2 .avif .heic .heif".split()
 )
 _JPEG, _JPEG_END, _PNG = b"\xff\xd8\xff", b"\xff\xd9", b"\x89PNG\r\n\x1a\n"
+_TRY_RAW = "decode with mode='raw', and choose and scale the bands in a map"
 _ORIENTING_TEXTS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
 # By format: how its files start, its library, and the packages with that library's headers.
 _LIBRARIES = {
@@ -55,6 +58,10 @@ def decode(data: bytes, decoding: Decoding) -> NDArray[Any]:
     """Height, width, channels. Pillow raises many types of exception for a bad file."""
     if not data or is_lfs_pointer(data):
         raise ValueError(LFS_PROBLEM if data else "it is empty")
+    if data.startswith(_npy.SIGNATURE):
+        return _in_mode(_npy.read(data), decoding.mode)
+    if decoding.mode == "raw" and data.startswith(_tiff.SIGNATURES) and _tiff.needs_tifffile(data):
+        return _tiff.read(data, decoding.exif)
     if data.startswith(_JPEG) and not data.endswith(_JPEG_END) and _native.jpeg_lacks_only_end(data, MAX_PIXELS):
         data += _JPEG_END
     try:
@@ -82,15 +89,39 @@ def _decoded(data: bytes, decoding: Decoding) -> NDArray[Any]:
     try:
         picture = Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
     except UnidentifiedImageError as error:
+        if data.startswith(_tiff.SIGNATURES) and _tiff.needs_tifffile(data):
+            raise ValueError(f"Pillow cannot make a colour picture of its bands; {_TRY_RAW}") from error
         heif = data[4:11] == b"ftyphei"
         advice = "; for HEIC, install pillow-heif and call its register_heif_opener()" if heif else ""
         raise ValueError(f"it is not a picture in a known format, or its header is damaged{advice}") from error
-    if picture.width * picture.height > MAX_PIXELS:
-        raise ValueError(f"its header claims {picture.width}x{picture.height} pixels, over the limit of {MAX_PIXELS}")
+    check_size(picture.height, picture.width)
+    # Pillow turns a TIFF as it loads it, whether asked to or not.
+    unwanted = picture.getexif().get(ORIENTATION) if picture.format == "TIFF" and not decoding.exif else None
     picture.load()
     if decoding.exif:
         ImageOps.exif_transpose(picture, in_place=True)
-    return to_array(picture, decoding.mode)
+    array = to_array(picture, decoding.mode)
+    return as_stored(array, unwanted) if unwanted else array
+
+
+def _in_mode(array: NDArray[Any], mode: str) -> NDArray[Any]:
+    """One to four bands are taken as grey or colour, with or without alpha."""
+    from PIL import Image
+
+    if mode == "raw" or (array.dtype, array.shape[2]) == (np.uint8, 3 if mode == "rgb" else 1):
+        return array
+    if array.dtype not in (np.uint8, np.uint16) or array.shape[2] > 4:
+        raise ValueError(f"its {array.dtype} of shape {array.shape} has no known colours; {_TRY_RAW}")
+    array = (array >> 8).astype(np.uint8) if array.dtype == np.uint16 else array
+    return to_array(Image.fromarray(array[:, :, 0] if array.shape[2] < 3 else array), mode)
+
+
+def to_file(picture: "Image", decoding: Decoding) -> bytes:
+    """A file that decodes to this picture, so that it can share a column with files."""
+    check_size(picture.height, picture.width)
+    picture.load()
+    orientation = picture.getexif().get(ORIENTATION) if decoding.exif else None
+    return _npy.write(upright(to_array(picture, decoding.mode), orientation))
 
 
 def to_array(picture: "Image", mode: str) -> NDArray[Any]:
