@@ -70,6 +70,13 @@ def test_raw_mode_keeps_every_band_and_bit_of_a_tiff(dtype, layout):
         assert_same(picture, array.astype(picture.dtype) if (count, dtype) == (1, "i2") else array)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+def test_a_single_band_may_be_called_planar(dtype):
+    data = tiff(array := bands(1, dtype), byteorder=">", extratags=[(285, "H", 1, 2)])
+    data = data.replace(struct.pack(">HH", 285, 3), struct.pack(">HH", 284, 3), 1)  # tifffile would not write that tag
+    assert_same(decoded(data, mode="raw"), array)
+
+
 def test_alpha_is_dropped_from_eight_bits_only():
     for dtype, kept in ("u1", 3), ("u2", 4):
         data = tiff(array := bands(4, dtype), photometric="rgb", extrasamples=["unassalpha"])

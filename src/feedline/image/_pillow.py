@@ -108,7 +108,7 @@ def _in_mode(array: NDArray[Any], mode: str) -> NDArray[Any]:
     """One to four bands are taken as grey or colour, with or without alpha."""
     from PIL import Image
 
-    if mode == "raw" or (array.dtype, array.shape[2]) == (np.uint8, 3 if mode == "rgb" else 1):
+    if mode == "raw" or (array.dtype == np.uint8 and array.shape[2] == (3 if mode == "rgb" else 1)):
         return array
     if array.dtype not in (np.uint8, np.uint16) or array.shape[2] > 4:
         raise ValueError(f"its {array.dtype} of shape {array.shape} has no known colours; {_TRY_RAW}")

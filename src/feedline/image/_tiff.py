@@ -13,7 +13,8 @@ from feedline.image._arrays import ORIENTATION, check_size, upright
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _EXTRA = "pip install 'feedline[tiff]'"
 
-_BITS, _COMPRESSION, _PHOTOMETRIC, _DESCRIPTION, _SAMPLES, _EXTRA_SAMPLES, _FORMAT = 258, 259, 262, 270, 277, 338, 339
+_BITS, _COMPRESSION, _PHOTOMETRIC, _DESCRIPTION = 258, 259, 262, 270
+_SAMPLES, _PLANAR, _EXTRA_SAMPLES, _FORMAT = 277, 284, 338, 339
 _UNSIGNED, _SIGNED, _FLOAT = 1, 2, 3
 # What Pillow keeps: the formats and bits of a single band; and the 8-bit bands of each photometric interpretation.
 _SINGLE_BANDS = {*((_UNSIGNED, bits) for bits in (1, 2, 4, 8, 12, 16)), (_SIGNED, 16), (_SIGNED, 32), (_FLOAT, 32)}
@@ -34,11 +35,15 @@ def needs_tifffile(data: bytes) -> bool:
     if _rows_in_pages(tags.get(_DESCRIPTION), tags.get(_SAMPLES, 1)):
         return True
     kinds = {(kind, bits) for kind in tags.get(_FORMAT, (_UNSIGNED,)) for bits in tags.get(_BITS, (1,))}
-    if (samples := tags.get(_SAMPLES, 1)) == 1:
-        # Pillow swaps the bytes of compressed big-endian numbers twice, unless they are unsigned.
-        swapped = data.startswith(b"MM") and tags.get(_COMPRESSION, 1) != 1
-        return not kinds <= _SINGLE_BANDS or (swapped and any(kind != _UNSIGNED for kind, _ in kinds))
-    photometric, extras = tags.get(_PHOTOMETRIC), tags.get(_EXTRA_SAMPLES, ())
+    samples, photometric, extras = tags.get(_SAMPLES, 1), tags.get(_PHOTOMETRIC, 0), tags.get(_EXTRA_SAMPLES, ())
+    compressed = tags.get(_COMPRESSION, 1) != 1
+    # Pillow misreads plain planes, but for those of 8-bit colour or grey; and it swaps compressed numbers twice.
+    if not compressed and tags.get(_PLANAR) == 2 and (samples == 2 or any(bits > 8 for _, bits in kinds)):
+        return True
+    if compressed and data.startswith(b"MM") and any(kind != _UNSIGNED for kind, _ in kinds):
+        return True
+    if samples == 1:
+        return not kinds <= _SINGLE_BANDS
     has_alpha = len(extras) == 1 and (photometric, extras[0]) in _ALPHAS
     return kinds != {(_UNSIGNED, 8)} or samples != _COLOURS.get(photometric, 0) + has_alpha
 
