@@ -15,6 +15,10 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/lists.cpp
   native/pack.cpp
   native/permute.cpp
+  native/coco/annotations.cpp
+  native/coco/bindings.cpp
+  native/coco/masks.cpp
+  native/coco/picture_size.cpp
   native/ctf/bindings.cpp
   native/ctf/index.cpp
   native/ctf/parse.cpp

@@ -1,5 +1,6 @@
 // feedline._native. Its Python signatures are in src/feedline/_native.pyi.
 #include "arrays.h"
+#include "coco/bindings.h"
 #include "ctf/bindings.h"
 #include "gather_bindings.h"
 #include "image/bindings.h"
@@ -43,6 +44,7 @@ NB_MODULE(_native, module) {
   bind_spans(module);
   bind_packed_rows(module);
   bind_record_formats(module);
+  bind_coco(module);
   bind_ctf(module);
   bind_images(module);
 }

@@ -5,6 +5,7 @@ Between steps an element is {"id": a number, "draw": what the random stages have
 
 import functools
 import gzip
+import json
 import os
 import random
 import struct
@@ -76,7 +77,30 @@ def write_inputs(folder):
     (folder / "ids.tar").write_bytes(tar({f"{number}.id": b"%d" % number for number in range(RECORDS)}))
     megatron(folder / "ids", [[[number], [0] * (number % 3)] for number in range(RECORDS)])
     pq.write_table(pa.table({"id": range(RECORDS)}), folder / "ids.parquet", row_group_size=5)
+    _write_detection_sets(folder)
     return folder
+
+
+def _write_detection_sets(folder):
+    """Picture n has n % 3 objects."""
+    coco = {"images": [], "annotations": [], "categories": [{"id": 7, "name": "thing"}]}
+    for kind in ("images", "labels"):
+        (folder / "yolo" / kind / "train").mkdir(parents=True)
+    for number in range(RECORDS):
+        Image.fromarray(pixels(number)).save(folder / f"yolo/images/train/{number:02}.png")
+        (folder / f"yolo/labels/train/{number:02}.txt").write_text("0 0.5 0.5 0.5 0.5\n" * (number % 3))
+        coco["images"].append({"id": number, "file_name": f"{number:02}/a.png", "height": 4, "width": 4})
+        thing = {"image_id": number, "category_id": 7, "bbox": [1, 1, 2, 2], "segmentation": [[1, 1, 3, 1, 3, 3, 1, 3]]}
+        coco["annotations"] += [thing] * (number % 3)
+    (folder / "coco.json").write_text(json.dumps(coco))
+    (folder / "yolo/data.yaml").write_text("train: images/train\nnames: [thing]\n")
+
+
+def from_objects(record):
+    number = record["image_id"]
+    assert (record["image"][0, 0, 0], record["boxes"].tolist()) == (number, [[1, 1, 3, 3]] * (number % 3))
+    assert "masks" not in record or record["masks"].sum() == 4 * (number % 3)
+    return element(number)
 
 
 def _pictures(dataset):
@@ -91,6 +115,8 @@ SOURCES = {
     "Source": lambda _: fl.Dataset(OwnSource()),
     "read_image_folder": lambda folder: _pictures(fl.read_image_folder(folder / "tree")),
     "read_image_list": lambda folder: _pictures(fl.read_image_list(folder / "list.txt")),
+    "read_coco": lambda folder: fl.read_coco(folder / "coco.json", folder / "tree", masks=True).map(from_objects),
+    "read_yolo": lambda folder: fl.read_yolo(folder / "yolo/data.yaml").map(from_objects),
     "read_cifar": lambda folder: _pictures(fl.read_cifar(folder / "cifar.bin")),
     "read_idx": lambda folder: fl.read_idx(folder / "images.gz", folder / "labels").map(from_label),
     "read_ctf": lambda folder: fl.read_ctf(folder / "ids.ctf").map(lambda e: element(e["id"].item())),

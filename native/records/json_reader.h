@@ -69,6 +69,7 @@ class Reader {
     return at_ == end_;
   }
 
+  const char* place() const { return at_; }
   char next() { return is_over() ? 0 : *at_; }
   bool take(std::string_view token) { return !is_over() && take_here(token); }
 

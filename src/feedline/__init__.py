@@ -25,6 +25,7 @@ _MODULES = {
     "mix": "_readers.combine",
     "read_cbf": "_readers.cbf",
     "read_cifar": "_readers.cifar",
+    "read_coco": "_readers.detection.coco",
     "read_ctf": "_readers.ctf",
     "read_files": "_readers.files",
     "read_idx": "_readers.idx",
@@ -37,6 +38,7 @@ _MODULES = {
     "read_tfrecord": "_readers.tfrecord",
     "read_tokens": "_readers.tokens.reader",
     "read_webdataset": "_readers.webdataset",
+    "read_yolo": "_readers.detection.yolo",
     "text": "text",
     "zip": "_readers.combine",
 }

@@ -7,6 +7,8 @@ from feedline._readers.combine import mix as mix
 from feedline._readers.combine import zip as zip
 from feedline._readers.csv.reader import read_csv as read_csv
 from feedline._readers.ctf import read_ctf as read_ctf
+from feedline._readers.detection.coco import read_coco as read_coco
+from feedline._readers.detection.yolo import read_yolo as read_yolo
 from feedline._readers.files import read_files as read_files
 from feedline._readers.idx import read_idx as read_idx
 from feedline._readers.image_folder import read_image_folder as read_image_folder

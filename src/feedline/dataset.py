@@ -514,8 +514,13 @@ class Dataset:
 
     def _repr_html_(self) -> str:
         from feedline._runtime.notebook import as_html
+        from feedline._runtime.thumbnails import thumbnails
 
-        return as_html(repr(self), lambda: self.element_spec)
+        def pictures() -> str:
+            inspector, classes = self._inspector, getattr(self, "classes", None)
+            return thumbnails(inspector.spec(), self._node.traits.batch_depth, inspector.survey, classes)
+
+        return as_html(repr(self), lambda: self.element_spec, pictures)
 
     def peek(self) -> Any:
         """The first element of the next epoch."""
@@ -530,11 +535,19 @@ class Dataset:
 
     @property
     def classes(self) -> list[str]:
-        """The names of the labels, where the source is a folder of pictures."""
-        found = [getattr(source, "classes", None) for source in sources_of(self._node)]
-        distinct = {tuple(names) for names in found if names is not None}
+        """The names of the labels, where the source is a folder of pictures, or a COCO or YOLO dataset."""
+        return self._list_of_sources("classes")
+
+    @property
+    def category_ids(self) -> list[int | str]:
+        """The id that each label has in the annotations, where the source is a COCO dataset."""
+        return self._list_of_sources("category_ids")
+
+    def _list_of_sources(self, name: str) -> list[Any]:
+        found = [getattr(source, name, None) for source in sources_of(self._node)]
+        distinct = {tuple(items) for items in found if items is not None}
         if len(distinct) != 1:
-            raise AttributeError("its sources have different classes" if distinct else "its source has no classes")
+            raise AttributeError(f"its sources have different {name}" if distinct else f"its source has no {name}")
         return list(distinct.pop())
 
     @property

@@ -1,4 +1,6 @@
 import gzip
+import json
+import shutil
 from pathlib import Path
 
 import pyarrow as pa
@@ -90,3 +92,21 @@ def test_empty_shards_and_dotted_names(feedline, tmp_path):
     saved(tmp_path / "1.tar", b""), saved(tmp_path / "0.tfrecord", b"")
     assert places(feedline("check", "*.tar", "--json")) == [("1.tar", None), ("0.tar", 1)]
     assert places(feedline("check", "0.tfrecord", "--json")) == [("0.tfrecord", None)]
+
+
+def test_every_bad_annotation_and_picture_of_coco_and_yolo_is_listed(feedline, inputs, tmp_path):
+    shutil.copytree(inputs / "yolo", "yolo")
+    saved(tmp_path / "yolo/labels/train/01.txt", "5 0.5 0.5 0.1 0.1\n0 0.5 0.5 0.1 0.1\n0 30 30 9 9\n")
+    saved(tmp_path / "yolo/images/train/02.png", b"no picture")
+    status, output, errors = feedline("check", "yolo")
+    assert (status, errors) == (1, "22 good records, 3 problems\n")
+    assert all(part in output for part in ("01.txt, line 1", "01.txt, line 3", "02.png"))
+
+    coco = json.loads((inputs / "coco.json").read_text())
+    coco["images"][4]["width"] = 5
+    coco["annotations"][0] |= {"id": 70, "bbox": None}
+    coco["annotations"][1] |= {"id": 71, "segmentation": [[1]]}
+    saved(tmp_path / "coco.json", json.dumps(coco))
+    status, output, errors = feedline("check", "coco.json", "-O", f"root={inputs}/tree")
+    assert (status, errors) == (1, "22 good records, 3 problems\n")
+    assert all(part in output for part in ("annotation 70", "annotation 71", "image 4 of"))

@@ -1,7 +1,11 @@
 """`info`, `head`, `show`, `stats` and `profile`."""
 
+import base64
 import gzip
+import json
+import re
 import shutil
+from io import BytesIO
 
 import numpy as np
 import pyarrow as pa
@@ -225,3 +229,93 @@ def test_a_notebook_shows_stages_and_spec_as_text():
     assert all(part in html for part in (".batch(", "&lt;b&gt;", "(2, 3)", "int8"))
     assert ("<b>" in html, dataset.epoch) == (False, 0)
     assert "ZeroDivisionError" in dataset.map(lambda _: 1 / 0)._repr_html_()
+
+
+def thumbnails(dataset):
+    html = dataset._repr_html_()
+    assert "raises" not in html
+    found = re.findall(r'base64,(.*?)"><figcaption><code>(.*?)</code>', html)
+    return [(np.asarray(Image.open(BytesIO(base64.b64decode(data)))), caption) for data, caption in found]
+
+
+def test_a_notebook_shows_pictures_with_their_classes_also_in_normalized_batches(pets):
+    (pets / "dog").rename(pets / "d<g")
+    ds = fl.read_image_folder(pets).map(fl.image.resize((96, 96)))
+    for dataset in (ds, ds.map(fl.image.normalize(0.5, 0.2)).batch(2).batch(2), ds.map(lambda e: tuple(e.values()))):
+        shown = thumbnails(dataset)
+        assert [caption for _, caption in shown] == ["cat", "cat", "cat", "d&lt;g"]
+        assert np.corrcoef(shown[3][0].ravel(), ds[3]["image"].ravel())[0, 1] > 0.98
+        assert dataset.epoch == 0
+    assert len(thumbnails(ds.repeat())) == 8
+    assert thumbnails(fl.from_arrays(np.zeros((4, 5, 3), np.float32))) == []
+
+
+def test_a_notebook_passes_over_a_bad_picture(pets):
+    saved(pets / "cat/1.jpg", b"no picture")
+    assert len(thumbnails(fl.read_image_folder(pets))) == 3
+
+
+@pytest.fixture
+def coco(tmp_path):
+    """In COCO's own layout: a black picture whose object's mask is the lower left half of its box."""
+    for name in ("annotations", "val2017"):
+        (tmp_path / "coco" / name).mkdir(parents=True)
+    Image.new("RGB", (100, 100)).save(tmp_path / "coco/val2017/a.png")
+    thing = {"id": 1, "image_id": 1, "category_id": 3, "bbox": [20, 30, 60, 60]}
+    content = {
+        "images": [{"id": 1, "file_name": "a.png", "height": 100, "width": 100}],
+        "annotations": [thing | {"segmentation": [[20, 30, 80, 90, 20, 90]]}],
+        "categories": [{"id": 3, "name": "cat"}, {"id": 4, "name": "dog"}],
+    }
+    return saved(tmp_path / "coco/annotations/instances_val2017.json", json.dumps(content))
+
+
+def drawn_parts(tile):
+    """Whether there is colour on the box's right edge, in the mask, in the rest of the box, and outside it."""
+    side = len(tile)
+    places = [(0.6, 0.8), (0.8, 0.3), (0.45, 0.7), (0.1, 0.9)]
+    return [bool(tile[int(y * side), int(x * side) - 2 : int(x * side) + 2].max() > 60) for y, x in places]
+
+
+def test_a_notebook_draws_boxes_and_masks(coco):
+    ds = fl.read_coco(coco, coco.parents[1] / "val2017", masks=True)
+    assert drawn_parts(thumbnails(ds)[0][0]) == [True, True, False, False]
+    assert drawn_parts(thumbnails(ds.keep("image", "boxes").batch(1))[0][0]) == [True, False, False, False]
+    semantic = ds.map(lambda e: {"image": e["image"], "mask": e["masks"][0]})
+    assert drawn_parts(thumbnails(semantic)[0][0]) == [False, True, False, False]
+
+
+def test_show_draws_boxes_and_masks(feedline, coco, tmp_path):
+    for name in ("yolo/images/val", "yolo/labels/val"):
+        (tmp_path / name).mkdir(parents=True)
+    shutil.copy("coco/val2017/a.png", "yolo/images/val")
+    saved(tmp_path / "yolo/labels/val/a.txt", "0 0.5 0.6 0.6 0.6")
+    saved(tmp_path / "yolo/classes.txt", "cat")
+    for arguments, has_mask in [([coco], True), (["coco"], True), (["yolo", "-O", "split=val"], False)]:
+        (caption,) = feedline("show", *arguments, "-o", "a.png", "--force", "--json").json["pictures"]
+        assert (caption["label"], caption["path"][-5:]) == ("cat", "a.png")
+        with Image.open("a.png") as sheet:
+            assert drawn_parts(np.asarray(sheet)[6:294, 6:294]) == [True, has_mask, False, False]
+    assert feedline("show", coco, "-o", "b.png", "--augment").status == 0
+
+
+def test_the_commands_take_coco_and_yolo(feedline, inputs):
+    for format, *arguments in [
+        ("coco", inputs / "coco.json", "-O", f"root={inputs}/tree"),
+        ("yolo", inputs / "yolo"),
+        ("yolo", inputs / "yolo/data.yaml"),
+    ]:
+        about = feedline("info", *arguments, "--json").json
+        assert (about["format"], about["records"]) == (format, RECORDS)
+        assert about["classes"] == [{"label": 0, "name": "thing", "objects": 22}]
+        assert "of 22 to 22 objects" in feedline("info", *arguments).output
+        assert [one["boxes"] for one in feedline("head", *arguments, "-n", 2).json_lines] == [[], [[1, 1, 3, 3]]]
+        assert feedline("check", *arguments) == (0, "", f"{RECORDS} good records, 0 problems\n")
+        assert feedline("stats", *arguments, "--json").json["records"] == RECORDS
+    status, _, errors = feedline("info", inputs / "coco.json")
+    assert (status, "-O root=" in errors) == (2, True)
+
+
+def test_json_lines_about_pictures_are_not_taken_for_coco(feedline, tmp_path):
+    row = json.dumps({"file_name": "a.jpg", "images": [{}], "annotations": [{"category_id": 1}]})
+    assert feedline("info", saved(tmp_path / "a.json", f"{row}\n{row}\n"), "--json").json["format"] == "jsonl"

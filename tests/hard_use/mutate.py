@@ -167,6 +167,43 @@ def others(folder):
     }
 
 
+def detection_sets(folder):
+    for kind in ("images", "labels"):
+        (folder / "yolo" / kind / "train").mkdir(parents=True, exist_ok=True)
+    (exif := Image.Exif())[0x0112] = 6
+    files = {
+        "images/train/a.jpg": encoded(photo(9, 9), exif=exif),
+        "labels/train/a.txt": b"0 0.5 0.5 0.25 0.25\n1 0.1 0.1 0.9 0.2 0.5 0.8\n",
+        "data.yaml": b"path: .\ntrain: [images/train]\nnc: 2\nnames:\n  0: cat\n  1: dog\n",
+    }
+    saved(folder / "coco.jpg", files["images/train/a.jpg"])
+    thing = {"id": 1, "image_id": 3, "category_id": 5, "bbox": [1, 2.5, 3, 4], "iscrowd": 0, "keypoints": [1, 2, 2]}
+    shapes = [[[1, 1, 8.5, 2, 4, 12]], {"size": [9, 9], "counts": [30, 5, 46]}, {"size": [9, 9], "counts": "n05^1"}]
+    coco = {
+        "images": [{"id": 3, "file_name": "coco.jpg", "height": 9, "width": 9}],
+        "annotations": [thing | {"segmentation": shape} for shape in shapes],
+        "categories": [{"id": 5, "name": "cat", "keypoints": ["nose"]}],
+    }
+
+    def yolo_with(damaged):
+        def read(path):
+            for name, data in (files | {damaged: Path(path).read_bytes()}).items():
+                saved(folder / "yolo" / name, data)
+            try:
+                return fl.read_yolo(folder / "yolo")
+            except FileNotFoundError as error:  # data.yaml may now name a folder that is not there
+                raise fl.DataError(str(error)) from error
+
+        return files[damaged], read
+
+    return {
+        "coco": (json.dumps(coco).encode(), lambda path: fl.read_coco(path, folder, masks=True, keypoints=True)),
+        "yolo picture": yolo_with("images/train/a.jpg"),
+        "yolo labels": yolo_with("labels/train/a.txt"),
+        "yolo yaml": yolo_with("data.yaml"),
+    }
+
+
 def outcome_of(read, path):
     faulthandler.dump_traceback_later(SECONDS_EACH, exit=True)
     try:
@@ -193,7 +230,7 @@ def main(folder, copies, *names):
     warnings.simplefilter("ignore")  # Pillow's, of damaged metadata
     (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
     os.environ["FEEDLINE_CACHE_DIR"] = str(folder / "cache")
-    cases, faults = pictures() | tables() | others(folder), 0
+    cases, faults = pictures() | tables() | others(folder) | detection_sets(folder), 0
     for name, (data, read) in cases.items():
         assert outcome_of(read, saved(folder / "copy", data)) == "read", name
     limit_memory()

@@ -136,3 +136,12 @@ def test_a_file_that_is_replaced_within_an_epoch_is_an_error(web, lines):
     saved(web.folder / "a.txt", "a new line\n" * 99)
     with pytest.raises(RuntimeError, match="has changed"):
         list(batches)
+
+
+def test_a_remote_picture_of_another_size_than_its_annotations_is_an_error(inputs, web):
+    shutil.copytree(inputs / "tree", web.folder / "tree")
+    saved(web.folder / "tree/02/a.png", encoded(photo(4, 5), "png"))
+    ds = fl.read_coco(inputs / "coco.json", f"{web.url}/tree").take(4)
+    with pytest.raises(fl.DataError, match=r"02/a.png \(image 2 of .*\[4, 5\], but its annotations are for \[4, 4\]"):
+        run(ds.batch(4, collate=list))
+    assert [one["image_id"] for one in ds.skip_errors()] == [0, 1, 3]

@@ -7,14 +7,22 @@ from typing import Any
 from feedline._columns import specs
 
 
-def as_html(stages: str, get_spec: Callable[[], Any]) -> str:
+def as_html(stages: str, get_spec: Callable[[], Any], get_pictures: Callable[[], str]) -> str:
     try:
         leaves = specs.by_dotted_name(get_spec()).items()
         rows = [_row("td", name or "(element)", spec.shape, spec.dtype.name) for name, spec in leaves]
         fields = f"<table>{_row('th', 'field', 'shape', 'type')}{''.join(rows)}</table>"
     except Exception as error:  # the stages are still worth showing
-        fields = f"<pre>{escape(f'element_spec raises {type(error).__name__}: {error}')}</pre>"
-    return f"<pre>{escape(stages)}</pre>{fields}"
+        return _text(stages) + _text(f"element_spec raises {type(error).__name__}: {error}")
+    try:
+        pictures = get_pictures()
+    except Exception as error:
+        pictures = _text(f"showing its pictures raises {type(error).__name__}: {error}")
+    return _text(stages) + fields + pictures
+
+
+def _text(text: str) -> str:
+    return f"<pre>{escape(text)}</pre>"
 
 
 def _row(tag: str, *cells: object) -> str:

@@ -8,7 +8,7 @@ from feedline._readers.image_list import listed_pictures
 from feedline._runtime.survey import counts_and_failures
 from feedline._secrets import without_secrets
 from feedline._storage.files import look_up
-from feedline.cli._data import Data, length_of
+from feedline.cli._data import DETECTION_SETS, Data, length_of
 from feedline.cli._formats import Format
 from feedline.cli._pictures import pictures_in
 from feedline.cli._terminal import describe_error, note, progress, say, say_json
@@ -50,7 +50,7 @@ def _findings(data: Data) -> Generator[int | Exception, None, None]:
             return
         except DataError as error:
             yield from [error] if opened else [*bad_lines, error]
-            if error.path not in files:
+            if error.path not in files or data.format in DETECTION_SETS:
                 return
             number = files.index(error.path)
             data = data.of_files(files[number + 1 :] if opened else files[:number] + files[number + 1 :])
@@ -58,7 +58,7 @@ def _findings(data: Data) -> Generator[int | Exception, None, None]:
 
 def _open(data: Data, bad_lines: list[DataError]) -> Dataset:
     if data.format is not Format.IMAGE_LIST:
-        return data.open()
+        return data.open_with_masks(bad_lines.append)
     return data.open(functools.partial(listed_pictures, on_bad_line=bad_lines.append))
 
 

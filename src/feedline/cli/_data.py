@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import feedline
+from feedline._readers.detection.source import Report, raise_error
 from feedline._readers.listing import Listing
 from feedline._readers.parquet.logged_tables import refuse_logged_tables
 from feedline._storage.access import Access
 from feedline._storage.files import absolute
+from feedline.cli._detection import Opener, recognise
 from feedline.cli._formats import Format, format_by_name, kind_of_text
 from feedline.cli._terminal import UsageError, note, progress
 from feedline.dataset import Dataset
@@ -21,7 +23,8 @@ from feedline.errors import DataError
 
 T = TypeVar("T")
 PICTURE_SETS = (Format.IMAGE_FOLDER, Format.IMAGE_LIST)
-_ONE_PATH_ONLY = (*PICTURE_SETS, Format.IDX)
+DETECTION_SETS = (Format.COCO, Format.YOLO)
+_ONE_PATH_ONLY = (*PICTURE_SETS, *DETECTION_SETS, Format.IDX)
 _WITH_NAMES = {**{format: {"with_path": True} for format in PICTURE_SETS}, Format.WEBDATASET: {"with_key": True}}
 _LABEL_NAMES = ("label", "labels", "class", "cls", "target", "category")
 
@@ -44,6 +47,10 @@ class Data:
             raise UsageError(str(error)) from error
         except FileNotFoundError as error:
             raise UsageError(f"there is no {error.filename}") from error
+        found = recognise(paths[0], files, access) if format in (None, Format.COCO) and len(paths) == 1 else None
+        if found and format in (None, found[0]):
+            format, paths = found[0], [found[1]]
+            files = paths if format is Format.COCO else files
         if format is None:
             format, chosen = _usual_format(paths, files, access)
             if format is Format.IMAGE_FOLDER and (len(paths) > 1 or not files[0].startswith(_as_folder(paths[0]))):
@@ -72,6 +79,8 @@ class Data:
         reader = getattr(feedline, f"read_{self.format.name.lower()}")
         source = self.paths[0] if self.format in _ONE_PATH_ONLY else self.paths
         options = {**_WITH_NAMES.get(self.format, {}), **self.options}
+        if self.format in DETECTION_SETS:
+            in_place_of_reader = in_place_of_reader or getattr(Opener(), self.format)
         try:
             with progress("Opening"):
                 dataset: Dataset = (in_place_of_reader or reader)(source, **options)
@@ -81,6 +90,10 @@ class Data:
             names = ", ".join(list(inspect.signature(reader).parameters)[1:]) or "none"
             raise UsageError(f"{error} (the options of {self.format}: {names})") from error
         return dataset
+
+    def open_with_masks(self, report: Report = raise_error) -> Dataset:
+        """As `open`, but with the masks of a COCO file that has them."""
+        return self.open(getattr(Opener(True, report), self.format) if self.format in DETECTION_SETS else None)
 
 
 def _as_folder(path: str) -> str:

@@ -14,6 +14,8 @@ class Format(enum.StrEnum):
 
     IMAGE_FOLDER = "image-folder"
     IMAGE_LIST = "image-list"
+    COCO = "coco"
+    YOLO = "yolo"
     CIFAR = "cifar"
     IDX = "idx"
     CTF = "ctf"

@@ -4,11 +4,15 @@ import platform
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 import feedline
 from feedline import _native
 from feedline._columns import specs
 from feedline._host import instruction_set
-from feedline.cli._data import Data, in_batches, label_field, length_of
+from feedline._ops.read import sources_of
+from feedline._readers.detection.source import AnnotatedPictures
+from feedline.cli._data import DETECTION_SETS, Data, in_batches, label_field, length_of
 from feedline.cli._fields import class_of, first_records, records_per_batch
 from feedline.cli._formats import Format
 from feedline.cli._terminal import say, say_table
@@ -64,6 +68,8 @@ def _classes(data: Data, dataset: Dataset, label: str) -> list[dict[str, Any]] |
         except ValueError:
             return None
 
+    if data.format in DETECTION_SETS and label == "labels":
+        return _classes_of_objects(dataset)
     names = getattr(dataset, "classes", None) if label == "label" else None
     total = Counter[Any](dict.fromkeys(range(len(names or ())), 0))
     labels = dataset if data.format is Format.WEBDATASET else dataset.keep(label)  # there, a sample may lack it
@@ -73,6 +79,14 @@ def _classes(data: Data, dataset: Dataset, label: str) -> list[dict[str, Any]] |
         total.update(counts)
     ordered = sorted(total, key=lambda value: (str(type(value)), value))
     return [{"label": value, "name": names[value] if names else None, "records": total[value]} for value in ordered]
+
+
+def _classes_of_objects(dataset: Dataset) -> list[dict[str, Any]]:
+    """From the annotations alone, so that no picture is opened."""
+    (source,) = sources_of(dataset._node)
+    assert isinstance(source, AnnotatedPictures)
+    counts = np.bincount(source.objects["labels"], minlength=len(source.classes)).tolist()
+    return [{"label": label, "name": name, "objects": counts[label]} for label, name in enumerate(source.classes)]
 
 
 def print_build(about: dict[str, Any]) -> None:
@@ -89,21 +103,23 @@ def print_description(about: dict[str, Any]) -> None:
     say_table([("field", "shape", "type"), *rows])
     if classes := about["classes"]:
         say("")
-        _print_classes(about["label"], classes, about["records"])
+        _print_classes(about["label"], classes)
 
 
-def _print_classes(label: str, classes: list[dict[str, Any]], records: int) -> None:
-    counts = [one["records"] for one in classes]
-    say(f"{len(classes):,} classes in {label}, of {min(counts):,} to {max(counts):,} records")
+def _print_classes(label: str, classes: list[dict[str, Any]]) -> None:
+    unit = "objects" if "objects" in classes[0] else "records"
+    counts = [one[unit] for one in classes]
+    total = max(sum(counts), 1)
+    say(f"{len(classes):,} classes in {label}, of {min(counts):,} to {max(counts):,} {unit}")
     if len(classes) > _CLASSES_SHOWN:
         say("The largest and the smallest; --json has all:")
-        ranked = sorted(classes, key=lambda one: -one["records"])
+        ranked = sorted(classes, key=lambda one: -one[unit])
         classes = ranked[: _CLASSES_SHOWN // 2] + ranked[-_CLASSES_SHOWN // 2 :]
     say_table(
         (
             "(missing)" if one["label"] is None else f"{one['label']}  {one['name'] or ''}".rstrip(),
-            f"{one['records']:>{len(f'{records:,}')},}",
-            f"{one['records'] / records:6.1%}",
+            f"{one[unit]:>{len(f'{total:,}')},}",
+            f"{one[unit] / total:6.1%}",
         )
         for one in classes
     )

@@ -10,7 +10,7 @@ from feedline import image
 from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
-from feedline.cli._data import PICTURE_SETS, Data
+from feedline.cli._data import DETECTION_SETS, PICTURE_SETS, Data
 from feedline.cli._fields import first_records
 from feedline.cli._formats import Format, format_by_name
 from feedline.cli._terminal import note
@@ -26,7 +26,8 @@ class Pictures(NamedTuple):
 
 def pictures_in(data: Data, dataset: Dataset, size: tuple[int, int] | None = None) -> Pictures:
     steps = [image.resize(size)] if size else []
-    if data.format in PICTURE_SETS or (data.format in (Format.CIFAR, Format.IDX) and _has_pixels(dataset)):
+    is_files = data.format in (*PICTURE_SETS, *DETECTION_SETS)
+    if is_files or (data.format in (Format.CIFAR, Format.IDX) and _has_pixels(dataset)):
         return Pictures(dataset.map(*steps) if steps else dataset, ["image"])
     if data.format is Format.WEBDATASET:
         dataset = dataset.map(_with_one_name_for_pictures)
