@@ -87,7 +87,8 @@ void ImageWorker::decode([[maybe_unused]] size_t row, [[maybe_unused]] std::stri
 #endif
 #ifdef FEEDLINE_HAS_PNG
   if (format == Format::kPng) {
-    return transform_from(PngSource(program.decoded_channels, program.instruction_set, unpacked_, pixels_, job_.measures_only));
+    return transform_from(
+        PngSource(program.decoded_channels, program.instruction_set, unpacked_, pixels_, job_.measures_only));
   }
 #endif
 #ifdef FEEDLINE_HAS_WEBP

@@ -231,7 +231,8 @@ struct Choice {
 
 using Step =
     std::variant<Resize, ResizeShorter, Letterbox, CenterCrop, RandomCrop, RandomResizedCrop, RandomFlip, CntkCrop,
-                 CntkScale, Grayscale, ColorJitter, RandomAffine, TrivialAugment, RandAugment, RandomErasing, Pad, RandomZoomOut, RandomResize, RandomShortestSize, ScaleJitter, RandomIouCrop, ResizeToBucket,
+                 CntkScale, Grayscale, ColorJitter, RandomAffine, TrivialAugment, RandAugment, RandomErasing, Pad,
+                 RandomZoomOut, RandomResize, RandomShortestSize, ScaleJitter, RandomIouCrop, ResizeToBucket,
                  RandomRot90, RandomRotation, GaussianBlur, Solarize, AutoAugmentation, TimmAugmentation, Seal, Choice>;
 
 struct Branch {

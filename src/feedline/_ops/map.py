@@ -15,6 +15,7 @@ from feedline._columns.columns import Choice, Column, Fields, Objects, as_column
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import edit_naming, fields_of
 from feedline._columns.keys import Indices, Keys, child_keys
+from feedline._ops.foreign import guarded
 from feedline._ops.node import Node
 from feedline._ops.stage import Reorder, Stage, call_each, function_name
 from feedline.transform import BatchTransform, Transform
@@ -180,12 +181,14 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
                 transform._check_after(node.transform)
             node = TransformMap(node, field, into, transform)
         else:
+            if isinstance(transform, tuple | list):
+                raise TypeError("map takes its transforms one by one, so unpack these: map(*transforms)")
             _checks.function("each argument of map", transform)
             if isinstance(transform, type) and issubclass(transform, Transform):
                 raise TypeError(f"call it to make the transform: {transform.__name__}(...)")
             if (module := str(getattr(transform, "__module__", ""))).startswith(("feedline.image", "feedline.text")):
                 raise TypeError(f"call it to make the transform: {module.split('.')[1]}.{transform.__name__}(...)")
-            node = (BatchedMap if batched else Map)(node, field, into, transform)
+            node = (BatchedMap if batched else Map)(node, field, into, guarded(transform))
         if into is not None:
             field, into = into, None
     return node

@@ -9,13 +9,66 @@ from feedline.image._choices import one_of, random_apply
 from feedline.image._color import color_jitter, gaussian_blur, grayscale, random_grayscale, random_solarize
 from feedline.image._decode import decode, load
 from feedline.image._erasing import random_erasing
-from feedline.image._geometry import center_crop, letterbox, random_affine, random_crop, random_flip, random_resized_crop, random_rot90, random_rotation, random_vertical_flip, resize
+from feedline.image._geometry import (
+    center_crop,
+    letterbox,
+    random_affine,
+    random_crop,
+    random_flip,
+    random_resized_crop,
+    random_rot90,
+    random_rotation,
+    random_vertical_flip,
+    resize,
+)
 from feedline.image._mixing import cutmix, mixup
 from feedline.image._normalize import IMAGENET_MEAN, IMAGENET_STD, channels_first, normalize
 from feedline.image._padding import pad, random_zoom_out
 from feedline.image._policies import auto_augment, rand_augment, trivial_augment
 from feedline.image._scales import random_iou_crop, random_resize, random_shortest_size, resize_to_bucket, scale_jitter
 from feedline.image._together import together
+from feedline.image._torchvision.translating import from_torchvision
 from feedline.image._views import views
 
-__all__ = ['IMAGENET_MEAN', 'IMAGENET_STD', 'apply', 'auto_augment', 'center_crop', 'channels_first', 'color_jitter', 'cutmix', 'decode', 'gaussian_blur', 'grayscale', 'letterbox', 'load', 'mixup', 'normalize', 'one_of', 'pad', 'rand_augment', 'random_affine', 'random_apply', 'random_crop', 'random_erasing', 'random_flip', 'random_grayscale', 'random_iou_crop', 'random_resize', 'random_resized_crop', 'random_rot90', 'random_rotation', 'random_shortest_size', 'random_solarize', 'random_vertical_flip', 'random_zoom_out', 'resize', 'resize_to_bucket', 'scale_jitter', 'together', 'trivial_augment', 'views']
+__all__ = [
+    "IMAGENET_MEAN",
+    "IMAGENET_STD",
+    "apply",
+    "auto_augment",
+    "center_crop",
+    "channels_first",
+    "color_jitter",
+    "cutmix",
+    "decode",
+    "from_torchvision",
+    "gaussian_blur",
+    "grayscale",
+    "letterbox",
+    "load",
+    "mixup",
+    "normalize",
+    "one_of",
+    "pad",
+    "rand_augment",
+    "random_affine",
+    "random_apply",
+    "random_crop",
+    "random_erasing",
+    "random_flip",
+    "random_grayscale",
+    "random_iou_crop",
+    "random_resize",
+    "random_resized_crop",
+    "random_rot90",
+    "random_rotation",
+    "random_shortest_size",
+    "random_solarize",
+    "random_vertical_flip",
+    "random_zoom_out",
+    "resize",
+    "resize_to_bucket",
+    "scale_jitter",
+    "together",
+    "trivial_augment",
+    "views",
+]

@@ -23,7 +23,9 @@ def bad_sample(problem: str, origin: Indices, context: TaskContext) -> DataError
     return DataError(f"together cannot take {context.name_sample(origin)}: {problem}", path=path, record=int(origin[1]))
 
 
-def check_size(name: Hashable, own: list[int], first: Hashable, theirs: list[int], origin: Indices, context: TaskContext) -> None:
+def check_size(
+    name: Hashable, own: list[int], first: Hashable, theirs: list[int], origin: Indices, context: TaskContext
+) -> None:
     if own != theirs:
         problem = f"its {name!r} has the height and width {own}, and its {first!r} {theirs}"
         hint = "; one was turned upright by its EXIF tag, which exif=False prevents" * (own[::-1] == theirs)
@@ -74,12 +76,23 @@ class Instances:
         return [name for name in (self.boxes, *self.box_fields, self.masks, self.keypoints) if name is not None]
 
     def moved(
-        self, row: dict[Any, Any], size: list[int], steps: Sequence[Step], keys: Keys, origin: Indices, context: TaskContext
+        self,
+        row: dict[Any, Any],
+        size: list[int],
+        steps: Sequence[Step],
+        keys: Keys,
+        origin: Indices,
+        context: TaskContext,
     ) -> dict[Any, Any]:
         """It changes the keys of crops that depend on the boxes."""
         boxes, points = self._boxes(row, origin, context), self._points(row, origin, context)
         for name in self.names[1:] if self.boxes is not None else ():
-            if not hasattr(row[name], "__len__") or isinstance(row[name], str | dict) or getattr(row[name], "ndim", 1) == 0 or len(row[name]) != len(boxes):
+            if (
+                not hasattr(row[name], "__len__")
+                or isinstance(row[name], str | dict)
+                or getattr(row[name], "ndim", 1) == 0
+                or len(row[name]) != len(boxes)
+            ):
                 raise bad_sample(f"{name!r} must have a row for each of its {len(boxes)} boxes", origin, context)
         try:
             height, width, mirrored = _native.move_annotations(steps, keys, *size, boxes, points.reshape(-1, 3))
@@ -87,7 +100,9 @@ class Instances:
             raise ValueError(f"cannot transform {context.name_sample(origin)}: {error}") from None
         moved, kept = dict(row), None
         if self.keypoints is not None:
-            moved[self.keypoints] = (points[..., self.keypoint_flip, :] if mirrored and points.size else points).astype(np.float32)
+            moved[self.keypoints] = (points[..., self.keypoint_flip, :] if mirrored and points.size else points).astype(
+                np.float32
+            )
         if self.boxes is not None:
             moved[self.boxes] = boxes = boxes.astype(np.float32)
             kept = np.flatnonzero((boxes[:, :2] < boxes[:, 2:]).all(axis=1))
@@ -114,10 +129,14 @@ class Instances:
         points, flip = np.array(row.get(self.keypoints, ()), np.float64, order="C"), self.keypoint_flip
         if points.shape == (0,):
             return np.empty((0, len(flip or ()), 3))
-        if points.ndim not in (2, 3) or points.shape[-1] != 3 or (flip and points.size and points.shape[-2] != len(flip)):
+        if (
+            points.ndim not in (2, 3)
+            or points.shape[-1] != 3
+            or (flip and points.size and points.shape[-2] != len(flip))
+        ):
             count = f"{len(flip)} " if flip else ""
-            problem = f"{self.keypoints!r} must have {count}rows of x, y, visible for each object, not the shape {points.shape}"
-            raise bad_sample(problem, origin, context)
+            problem = f"{self.keypoints!r} must have {count}rows of x, y, visible for each object"
+            raise bad_sample(f"{problem}, not the shape {points.shape}", origin, context)
         return points
 
     def _planes(self, value: Any, size: list[int], origin: Indices, context: TaskContext) -> NDArray[Any]:

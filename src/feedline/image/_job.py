@@ -70,7 +70,7 @@ class Job:
             assert isinstance(inputs, Objects)
             (native.add_encoded if recipe.decoding else native.add_arrays)(inputs.items)
 
-    def run(self, shape: Shape | None) -> NDArray[Any] | list[NDArray[Any]]:
+    def run(self, shape: Shape | None) -> Any:
         """One batch if the shape of all results is given, and otherwise an array for each."""
         recipe, count = self._recipe, len(self._keys)
         if recipe.decoding and recipe.decoding.mode == "raw":
@@ -104,7 +104,9 @@ class Job:
 
     def _take(self, row: int) -> NDArray[Any]:
         data, height, width, channels = self._native.take(row)
-        return data.view(self._recipe.dtype).reshape(self._recipe.shape(height, width, channels // self._recipe.item.itemsize))
+        return data.view(self._recipe.dtype).reshape(
+            self._recipe.shape(height, width, channels // self._recipe.item.itemsize)
+        )
 
     def cancel(self) -> None:
         self._native.cancel()

@@ -19,7 +19,9 @@ _BYTES_AT_ONCE = 1 << 18  # so that the three passes of a blend stay in the cach
 class _Mixing(BatchTransform):
     _name: str
 
-    def __init__(self, alpha: float, num_classes: int | None, image: Hashable, label: Hashable, smoothing: float) -> None:
+    def __init__(
+        self, alpha: float, num_classes: int | None, image: Hashable, label: Hashable, smoothing: float
+    ) -> None:
         self._smoothing = _checks.number("label_smoothing", smoothing, least=0, most=1)
         self._alpha = _checks.number("alpha", alpha, least=1e-9)
         self._classes = None if num_classes is None else _checks.count("num_classes", num_classes, least=1)
@@ -98,7 +100,12 @@ class _CutMix(_Mixing):
 
 
 def mixup(
-    alpha: float = 1.0, num_classes: int | None = None, *, image: Hashable = None, label: Hashable = None, label_smoothing: float = 0.0
+    alpha: float = 1.0,
+    num_classes: int | None = None,
+    *,
+    image: Hashable = None,
+    label: Hashable = None,
+    label_smoothing: float = 0.0,
 ) -> Transform:
     """After `batch`: blends each picture with the one before it. Labels become probabilities.
 
@@ -118,7 +125,12 @@ def mixup(
 
 
 def cutmix(
-    alpha: float = 1.0, num_classes: int | None = None, *, image: Hashable = None, label: Hashable = None, label_smoothing: float = 0.0
+    alpha: float = 1.0,
+    num_classes: int | None = None,
+    *,
+    image: Hashable = None,
+    label: Hashable = None,
+    label_smoothing: float = 0.0,
 ) -> Transform:
     """As `mixup`, but one box of each picture is replaced, and labels are mixed by its area."""
     return _CutMix(alpha, num_classes, image, label, label_smoothing)

@@ -52,7 +52,9 @@ class Pictures(Column):
 
     def with_step(self, step: Step, name: str, keys: Keys) -> Pictures:
         recipe = self.recipe._replace(steps=(*self.recipe.steps, step), names=(*self.recipe.names, name))
-        return Pictures(self.inputs, self.origins, recipe, np.concatenate([self.keys, keys[:, None]], axis=1), self._sizes)
+        return Pictures(
+            self.inputs, self.origins, recipe, np.concatenate([self.keys, keys[:, None]], axis=1), self._sizes
+        )
 
     def with_normalization(self, how: Normalization, name: str) -> Pictures:
         recipe = self.recipe._replace(normalization=how, names=(*self.recipe.names, name))
@@ -146,7 +148,9 @@ class ImageTransform(ColumnTransform):
 
     def _check_after(self, earlier: Transform) -> None:
         if isinstance(earlier, ImageTransform) and (name := earlier._name) in ("normalize", "channels_first"):
-            raise ValueError(f"{self._name} takes pictures as they are decoded, so it cannot follow {name}; put {name} last")
+            raise ValueError(
+                f"{self._name} takes pictures as they are decoded, so it cannot follow {name}; put {name} last"
+            )
 
     def _pictures(self, column: Column, origins: Indices, context: TaskContext) -> Pictures:
         """`column` as pictures to whose recipe this transform can be added."""
@@ -164,7 +168,9 @@ class ImageTransform(ColumnTransform):
         arrays = [self._as_picture(value, origin, context) for value, origin in zip(values, origins, strict=True)]
         if len(items := {array.dtype for array in arrays}) > 1:
             raise TypeError(f"{self._name} takes pictures of one type, not {sorted(map(str, items))}")
-        return Pictures(Objects([array.view(np.uint8) for array in arrays]), origins, Recipe(item=min(items, default=_TYPES[0])))
+        return Pictures(
+            Objects([array.view(np.uint8) for array in arrays]), origins, Recipe(item=min(items, default=_TYPES[0]))
+        )
 
     def _as_picture(self, value: Any, origin: Indices, context: TaskContext) -> Any:
         if isinstance(value, bytes | str):
@@ -178,7 +184,7 @@ class ImageTransform(ColumnTransform):
         item = array.dtype.newbyteorder("=")
         if item not in _TYPES or array.ndim not in (2, 3) or not array.size or looks_planar(array.shape):
             raise TypeError(
-                f"{self._name} takes uint8 pictures, or uint16 or float32 ones, of shape (height, width, channels), but "
-                f"{context.name_sample(origin)} has {array.dtype} of shape {array.shape}"
+                f"{self._name} takes uint8 pictures, or uint16 or float32 ones, of shape (height, width, channels), "
+                f"but {context.name_sample(origin)} has {array.dtype} of shape {array.shape}"
             )
-        return np.require(np.atleast_3d(array), item, "CA")
+        return np.require(np.atleast_3d(array), item, ["C", "A"])

@@ -77,8 +77,22 @@ def auto_augment(
     return StepTransform("auto_augment", f"{name!r}, {how.name.lower()!r}, {fill}", step, is_random=True)
 
 
-def timm_operation(name: str, chance: float, interpolations: Sequence[Any], fill: Any, **amounts: Any) -> Step:
-    shared = {"augmentation": Augmentation[name], "fill": fill_of(fill), **amounts}
+def by_histogram(name: str, operation: str, p: float) -> Transform:
+    which = Augmentation[operation]
+    step = step_of(
+        steps.auto_augmentation,
+        augmentation=which,
+        strength=0,
+        interpolation=interpolation_of("nearest"),
+        fill=fill_of(0),
+    )
+    return StepTransform(name, f"p={p}", sometimes([step], p), is_random=True)
+
+
+def timm_operation(
+    which: Augmentation, chance: float, interpolations: Sequence[Any], fill: Any, **amounts: Any
+) -> Step:
+    shared = {"augmentation": which, "fill": fill_of(fill), **amounts}
     ways = [[step_of(steps.timm_augmentation, interpolation=interpolation_of(how), **shared)] for how in interpolations]
     return sometimes([_any_of(ways)], chance)
 
@@ -121,11 +135,15 @@ def rand_augment(
     if magnitude_std is not None or increasing is not None:
         amounts: dict[str, Any] = {
             "magnitude": _checks.number("magnitude", magnitude, least=0, most=10),
-            "deviation": magnitude_std if magnitude_std == math.inf else _checks.number("magnitude_std", magnitude_std or 0, least=0),
+            "deviation": magnitude_std
+            if magnitude_std == math.inf
+            else _checks.number("magnitude_std", magnitude_std or 0, least=0),
             "increasing": _checks.flag("increasing", increasing or False),
         }
-        names = Augmentation.__members__
-        operations = [timm_operation(one, 0.5, [interpolation], fill, most=10, translation=0.45, **amounts) for one in names]
+        names = Augmentation.__members__.values()
+        operations = [
+            timm_operation(one, 0.5, [interpolation], fill, most=10, translation=0.45, **amounts) for one in names
+        ]
         return timm_policy(operations, count, f"{count}, {amounts}, {interpolation!r}, {fill}")
     level = _checks.integer("magnitude", magnitude, least=0, most=levels - 1)
     how, colour = interpolation_of(interpolation), fill_of(fill)

@@ -14,8 +14,16 @@ from feedline import _native
 MAX_PIXELS = 1 << 28
 
 _RESIZING = frozenset(
-    "resize_shorter cntk_crop random_zoom_out random_resize random_shortest_size scale_jitter random_iou_crop "
-    "resize_to_bucket".split()
+    [
+        "resize_shorter",
+        "cntk_crop",
+        "random_zoom_out",
+        "random_resize",
+        "random_shortest_size",
+        "scale_jitter",
+        "random_iou_crop",
+        "resize_to_bucket",
+    ]
 )
 _SHAPE_KEEPING = frozenset({"choice", "auto_augmentation", "timm_augmentation"})
 

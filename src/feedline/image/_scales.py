@@ -137,7 +137,8 @@ def resize_to_bucket(sizes: Sequence[Sequence[int]], interpolation: str = "bilin
         interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`.
 
     Example:
-        >>> sample = fl.image.apply({"image": np.zeros((9, 20, 3), np.uint8)}, fl.image.resize_to_bucket([(4, 4), (2, 4)]))
+        >>> buckets = fl.image.resize_to_bucket([(4, 4), (2, 4)])
+        >>> sample = fl.image.apply({"image": np.zeros((9, 20, 3), np.uint8)}, buckets)
         >>> sample["image"].shape, int(sample["bucket"])
         ((2, 4, 3), 1)
     """

@@ -8,10 +8,18 @@ from feedline._columns.keys import Indices, Keys
 from feedline.image._pictures import ImageTransform
 from feedline.image._recipe import Step
 
-
 _OF_BYTES = frozenset(
-    "grayscale color_jitter solarize gaussian_blur random_erasing trivial_augment rand_augment auto_augmentation "
-    "timm_augmentation".split()
+    [
+        "grayscale",
+        "color_jitter",
+        "solarize",
+        "gaussian_blur",
+        "random_erasing",
+        "trivial_augment",
+        "rand_augment",
+        "auto_augmentation",
+        "timm_augmentation",
+    ]
 )
 
 

@@ -65,7 +65,9 @@ class _Together(ImageTransform):
         if names := self._instances.names:
             rows = Fields(dict, {name: fields.field(name) for name in names}, len(keys)).values(context)
             places = zip(rows, sizes[first], step_keys, origins, strict=True)
-            rows = [self._instances.moved(row, size, self._steps, own, origin, context) for row, size, own, origin in places]
+            rows = [
+                self._instances.moved(row, size, self._steps, own, origin, context) for row, size, own, origin in places
+            ]
             by_transform[:, self._numbers] = step_keys
             for name in names:
                 fields = fields.with_field(name, Objects([row[name] for row in rows]))
@@ -125,11 +127,19 @@ def together(
             transform._check_after(earlier)
         kinds |= transform._step.kinds if isinstance(transform, StepTransform) else set()
     if boxes is None and (_names(box_fields) or "random_iou_crop" in kinds):
-        raise ValueError("box_fields have a row for each box, and random_iou_crop looks at them, so together needs boxes= too")
+        raise ValueError(
+            "box_fields have a row for each box, and random_iou_crop looks at them, so together needs boxes= too"
+        )
     flip = None if keypoint_flip is None else tuple(_checks.integer("keypoint_flip", n) for n in keypoint_flip)
     if flip is not None and (sorted(flip) != list(range(len(flip))) or any(flip[m] != n for n, m in enumerate(flip))):
         raise ValueError(f"keypoint_flip must swap pairs of the numbers from 0, and leave the others, not {flip}")
     if keypoints is not None and flip is None and "random_flip" in kinds:
         raise ValueError("a flip makes a left eye a right one, so pass keypoint_flip; list(range(n)) swaps nothing")
     instances = Instances(boxes, _names(box_fields), instance_masks, keypoints, flip)
-    return _Together(transforms, images, masks, mask_fill if mask_fill != mask_fill else _checks.number("mask_fill", mask_fill), instances)
+    return _Together(
+        transforms,
+        images,
+        masks,
+        mask_fill if mask_fill != mask_fill else _checks.number("mask_fill", mask_fill),
+        instances,
+    )

@@ -48,7 +48,7 @@ class _Group:
         return results.pop(name)
 
     def _make(self, rows: Indices, context: TaskContext) -> dict[str, Any]:
-        jobs, batches = [], {}
+        jobs, batches = list[Any](), dict[str, Any]()
         for name, views in self.fields.items():
             recipe = views[0].recipe
             if shape := self.shape(name):
@@ -62,7 +62,9 @@ class _Group:
             if name in batches:
                 results[name] = batches[name] if name in self.stacked else batches[name][:, 0]
             else:
-                results[name] = [_stacked(name, row) for row in zip(*own, strict=True)] if name in self.stacked else own[0]
+                results[name] = (
+                    [_stacked(name, row) for row in zip(*own, strict=True)] if name in self.stacked else own[0]
+                )
                 budget.spend(sum(one.nbytes for one in results[name]))
         return results
 

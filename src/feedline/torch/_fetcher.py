@@ -12,8 +12,8 @@ from torch.utils.data._utils import worker as torch_worker
 from torch.utils.data._utils.collate import collate, default_collate_fn_map
 
 from feedline._memory import Pool
+from feedline._runtime.global_generators import global_states, seed_globals
 from feedline._runtime.processes import child
-from feedline.torch._seeding import global_states, seed_globals
 
 _pool = Pool()
 

@@ -20,7 +20,8 @@ from feedline._runtime import trainers
 from feedline._runtime.session import Session
 from feedline.dataset import Dataset
 from feedline.torch._fetcher import Fetcher
-from feedline.torch._nodes import IterableBatches, Load, SampledIndices
+from feedline.torch._native_pictures import NativePictures
+from feedline.torch._nodes import IterableBatches, Load, NativeLoad, SampledIndices
 from feedline.torch._sampling import Sampling
 
 T_co = TypeVar("T_co", covariant=True)
@@ -32,6 +33,9 @@ class DataLoader(Generic[T_co]):
 
     `seed` defaults to that of `generator`, and else to 0. Under `torch.distributed`, a map-style data set with no
     sampler is divided among the ranks.
+
+    With `native=True`, torchvision's `ImageFolder`, CIFAR and MNIST are read and transformed natively, as by
+    `image.from_torchvision`. The draws then have the same distribution as torch's, but are other ones.
     """
 
     def __init__(
@@ -56,6 +60,7 @@ class DataLoader(Generic[T_co]):
         in_order: bool = True,
         seed: int | None = None,
         device: str | int | torch.device | None = None,
+        native: bool = False,
     ) -> None:
         if isinstance(dataset, Dataset):
             raise TypeError("a feedline Dataset is a loader already: add batch() and prefetch(), and iterate over it")
@@ -71,6 +76,7 @@ class DataLoader(Generic[T_co]):
             raise ValueError("prefetch_factor must be at least 1")
         self.seed = _checks.integer("seed", seed) if seed is not None else generator.initial_seed() if generator else 0
         self.device = None if device is None else _present(device)
+        self._pictures = NativePictures(dataset) if _checks.flag("native", native) else None
         self._shuffle = bool(shuffle)
         self._iterable = isinstance(dataset, torch.utils.data.IterableDataset)
         self._sampling: Sampling | None = None
@@ -104,9 +110,15 @@ class DataLoader(Generic[T_co]):
         own_order = isinstance(self.sampler, _OwnOrder)
         order = (len(self.dataset), self._own_batch_size()) if own_order else None
         key = (_rank(), order, self.num_workers, self.collate_fn, self.worker_init_fn, self.pin_memory, self.device)
-        if self._built is None or self._built[0] != key:
-            self._built = key, Dataset._of(self._pipeline(), self._session)
+        if self._built is None or self._built[0] != (*key, self._uses_processes):
+            self._built = (*key, self._uses_processes), Dataset._of(self._pipeline(), self._session)
         return self._built[1]
+
+    @property
+    def _uses_processes(self) -> bool:
+        """Threads serve where none of the user's Python runs in the workers."""
+        has_functions = self.worker_init_fn is not None or self.collate_fn is not torch.utils.data.default_collate
+        return self.num_workers > 0 and (self._pictures is None or self._pictures.runs_python or has_functions)
 
     @property
     def _root(self) -> Node:
@@ -128,23 +140,28 @@ class DataLoader(Generic[T_co]):
                 self.seed, rank, batching, fetcher, self.prefetch_factor or 0, self.persistent_workers
             )
         if self._sampling:
-            return Load(SampledIndices(self.seed, rank, batching, self._sampling), fetcher, self.seed)
+            return self._load(SampledIndices(self.seed, rank, batching, self._sampling), fetcher)
         indices = self.sampler.chain()
         if size := self._own_batch_size():
             indices = indices.batch(size, self.drop_last, collate=list)
-        return Load(indices._node, fetcher, self.seed)
+        return self._load(indices._node, fetcher)
+
+    def _load(self, indices: Node, fetcher: Fetcher) -> Node:
+        if self._pictures is None:
+            return Load(indices, fetcher, self.seed)
+        return NativeLoad(indices, fetcher, self.seed, pictures=self._pictures, has_sampler=bool(self._sampling))
 
     def _pipeline(self) -> Pipeline:
-        workers = self.num_workers
+        workers, in_processes = self.num_workers, self._uses_processes
         fetcher = Fetcher(
-            self.dataset, self.collate_fn, self.batch_sampler is not None, self.worker_init_fn, workers > 0
+            self.dataset, self.collate_fn, self.batch_sampler is not None, self.worker_init_fn, in_processes
         )
         pipeline = Pipeline(self._batches(fetcher))
         if workers:
             prefetch = Prefetch(
                 buffer_size=(self.prefetch_factor - 1) * workers,
                 workers=workers,
-                executor="processes",
+                executor="processes" if in_processes else "threads",
                 timeout=self.timeout or None,
                 persistent=self.persistent_workers,
                 fork=_start_method(self.multiprocessing_context) == "fork",
@@ -159,6 +176,8 @@ class DataLoader(Generic[T_co]):
         return pipeline
 
     def __iter__(self) -> Iterator[Any]:
+        if self._pictures:
+            self._pictures.translate()
         chain, world = self._chain, _rank()[1]
         samplers = self.sampler, self.batch_sampler, getattr(self.batch_sampler, "sampler", None)
         divides = any(hasattr(one, name) for one in samplers for name in ("num_replicas", "rank", "process_index"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import operator
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -13,16 +14,17 @@ import numpy as np
 
 from feedline._columns.chunk import Chunk, SeedContext, origins_of, record_keys
 from feedline._columns.columns import Objects
-from feedline._columns.context import TaskContext
-from feedline._columns.keys import fold
+from feedline._columns.context import Shareable, TaskContext
+from feedline._columns.keys import Indices, child_keys, fold, fold_each
 from feedline._ops.node import Binding, Node, Run, Stream
 from feedline._ops.stage import Stage
 from feedline._ops.stream import Cursor, Item
 from feedline._ops.traits import Traits
+from feedline._runtime.global_generators import privately, reseed_from, seed_globals
 from feedline.errors import StateError
 from feedline.torch._fetcher import Fetcher
+from feedline.torch._native_pictures import NativePictures
 from feedline.torch._sampling import Sampling
-from feedline.torch._seeding import privately, reseed_from, seed_globals
 
 
 class Load(Stage):
@@ -51,8 +53,39 @@ class Load(Stage):
             if self.fetcher.in_workers:
                 self.fetcher.start_worker(self.epoch_key)
                 seed_globals(key)
-            batches.append(self.fetcher.by_index(indices))
+            batches.append(self.loaded(indices, key, context))
         return chunk.holding(Objects(batches))
+
+    def loaded(self, indices: Any, key: int, context: TaskContext) -> Any:
+        return self.fetcher.by_index(indices)
+
+
+class NativeLoad(Load):
+    pictures: NativePictures = dataclasses.field(kw_only=True)
+    has_sampler: bool = dataclasses.field(kw_only=True)
+
+    def loaded(self, indices: Any, key: int, context: TaskContext) -> Any:
+        wanted = np.array(list(map(operator.index, indices if self.fetcher.batched else [indices])), np.int64)
+        # A sampler may give an index twice. Without one, a sample's draws do not depend on its batch or rank.
+        by_batch = child_keys(np.full(len(wanted), key, np.uint64), np.arange(len(wanted)))
+        keys = by_batch if self.has_sampler else fold_each(self.epoch_key, wanted)
+        return self.pictures.batch(wanted, keys, origins_of(0, wanted), self.fetcher, _Naming(context))
+
+
+class _Naming(TaskContext):
+    """The plan's source gives indices, or batches of them, and a sample is named by the dataset's own."""
+
+    def __init__(self, outer: TaskContext) -> None:
+        self.pool, self.sources, self._outer = outer.pool, (), outer
+
+    def name_sample(self, origin: Indices) -> str:
+        return f"dataset[{origin[1]}]"
+
+    def check(self) -> None:
+        self._outer.check()
+
+    def share(self, job: Shareable) -> None:
+        self._outer.share(job)
 
 
 class Replayed(Stream):

@@ -7,8 +7,8 @@ from typing import Any
 from feedline._columns.digest import digest
 from feedline._columns.keys import fold
 from feedline._ops.stream import ConsumerOnly
+from feedline._runtime.global_generators import privately
 from feedline._runtime.state import Progress
-from feedline.torch._seeding import privately
 
 
 class Sampling(ConsumerOnly):

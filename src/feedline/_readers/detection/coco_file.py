@@ -81,7 +81,7 @@ class CocoFile:
         self.counts = np.bincount(pictures[good], minlength=len(self.ids))
         boxes = records["box"][order]
         boxes[:, 2:] += boxes[:, :2]
-        self.objects = {
+        self.objects: dict[str, NDArray[Any]] = {
             "boxes": boxes.astype(np.float32),
             "labels": labels[order],
             "iscrowd": records["iscrowd"][order],

@@ -22,7 +22,7 @@ def global_states() -> tuple[Any, Any, Any]:
     return random.getstate(), np.random.get_state(), torch.get_rng_state()
 
 
-def _restore(states: tuple[Any, Any, Any]) -> None:
+def restore_globals(states: tuple[Any, Any, Any]) -> None:
     random.setstate(states[0])
     np.random.set_state(states[1])
     torch.set_rng_state(states[2])
@@ -30,7 +30,7 @@ def _restore(states: tuple[Any, Any, Any]) -> None:
 
 def reseed_from(states: tuple[Any, Any, Any], epoch: int) -> None:
     """Seeds each generator from its own state, so that workers that were seeded alike stay alike."""
-    _restore(states)
+    restore_globals(states)
     random.seed(fold(random.getrandbits(64), epoch))
     np.random.seed(fold(np.random.randint(2**31), epoch) % 2**32)
     torch.default_generator.manual_seed(fold(int(torch.randint(2**62, (), device="cpu")), epoch) % 2**63)
@@ -41,13 +41,13 @@ def privately(make: Callable[[], Iterable[Any]], key: int) -> Iterator[Any]:
     iterator, own = None, None
     while True:
         outer = global_states()
-        seed_globals(key) if own is None else _restore(own)
+        seed_globals(key) if own is None else restore_globals(own)
         try:
             iterator = iter(make()) if iterator is None else iterator
             taken = list(itertools.islice(iterator, 1))
         finally:
             own = global_states()
-            _restore(outer)
+            restore_globals(outer)
         if not taken:
             return
         yield taken[0]
