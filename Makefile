@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 TF_VENV ?= .venv-tensorflow
+VISION_VENV ?= .venv-vision
 SANITIZED_VENV ?= .venv-sanitized
 PYTHONS ?= python3.11 python3.12 python3.13
 BIN := $(VENV)/bin
@@ -10,8 +11,8 @@ CXX_SOURCES := $(shell find native -name '*.cpp' -o -name '*.h')
 # Packages are installed without bytecode. Unless Python may write it, each process of the tests compiles torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test test-gpu test-thorough test-tensorflow test-sanitized test-installs soak lint format wheel
-.PHONY: fuzz fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records bench bench-cntk peers headers
+.PHONY: demo check test test-vision test-gpu test-thorough test-tensorflow test-sanitized test-installs soak
+.PHONY: lint format wheel fuzz fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records bench bench-cntk peers headers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
@@ -23,10 +24,14 @@ check: lint
 	$(PYTEST) $(FAST_TESTS) $(ARGS)
 
 test: lint
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --ignore tests/vision $(ARGS)
+	$(if $(ARGS),,@$(MAKE) --no-print-directory test-vision)
+
+test-vision: $(VISION_VENV)/.vision
+	$(VISION_VENV)/bin/python -m pytest -q tests/vision $(ARGS)
 
 test-thorough:
-	THOROUGH=1 $(MAKE) --no-print-directory test ARGS="--timeout 3600 $(ARGS)"
+	THOROUGH=1 $(MAKE) --no-print-directory test test-vision ARGS="--timeout 3600 $(ARGS)"
 
 # It needs no network: it builds and runs with the packages that $(PYTHON) has, and changes none of them.
 test-gpu:
@@ -62,6 +67,13 @@ wheel:
 	build/wheel/tools/bin/python -m build --outdir build/wheel -Ccmake.define.FEEDLINE_FOR_RELEASE=ON
 	PATH="$(CURDIR)/build/wheel/tools/bin:$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
 	cp build/wheel/*.tar.gz dist
+
+# torchvision needs another torch than the other tests. All else is borrowed from their environment.
+$(VISION_VENV)/.vision: tests/vision/requirements.txt | $(VENV)/.test
+	$(PYTHON) -m venv $(VISION_VENV)
+	echo "import site; site.addsitedir('$$($(BIN)/python $(SITE))')" > "$$($(VISION_VENV)/bin/python $(SITE))/borrowed.pth"
+	$(VISION_VENV)/bin/pip install --quiet --no-compile --requirement $<
+	@touch $@
 
 # TensorFlow is large, so the tests that need it have an environment of their own.
 test-tensorflow:

@@ -51,4 +51,8 @@ def coco_objects(coco, picture, masks):
     objects = coco.imgToAnns[picture["id"]]
     boxes = np.float32([one["bbox"] for one in objects])
     boxes[:, 2:] += boxes[:, :2]
-    return boxes, np.array([one["category_id"] for one in objects]), masks and np.stack(list(map(coco.annToMask, objects)))
+    return (
+        boxes,
+        np.array([one["category_id"] for one in objects]),
+        masks and np.stack(list(map(coco.annToMask, objects))),
+    )

@@ -41,7 +41,9 @@ def dinov2(folder):
 
 def simclr(folder):
     colours = A.ColorJitter(0.8, 0.8, 0.8, 0.2, p=0.8), A.ToGray(p=0.2)
-    return _views(folder, [A.Compose([A.RandomResizedCrop((224, 224)), A.HorizontalFlip(), *colours, _blur(23, 0.5)])] * 2)
+    return _views(
+        folder, [A.Compose([A.RandomResizedCrop((224, 224)), A.HorizontalFlip(), *colours, _blur(23, 0.5)])] * 2
+    )
 
 
 def segmentation(folder):

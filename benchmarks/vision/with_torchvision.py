@@ -34,7 +34,9 @@ def _views(folder, recipes, pillow):
 
 def image_folder(folder, loader=torch.utils.data.DataLoader, **options):
     floats = v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)
-    dataset = ImageFolder(folder / "classes", v2.Compose([v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), *floats]))
+    dataset = ImageFolder(
+        folder / "classes", v2.Compose([v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), *floats])
+    )
     return loader(torch.utils.data.ConcatDataset([dataset] * 4), 64, shuffle=True, num_workers=2, **options)
 
 
@@ -70,7 +72,9 @@ def timm(folder):
 
 def segmentation(folder, pillow=False):
     crop = v2.RandomCrop(480, pad_if_needed=True, fill={tv_tensors.Mask: 255, "others": 0})
-    recipe = v2.Compose([v2.RandomResize(260, 1040), crop, v2.RandomHorizontalFlip(), v2.ColorJitter(0.4, 0.4, 0.4, 0.1)])
+    recipe = v2.Compose(
+        [v2.RandomResize(260, 1040), crop, v2.RandomHorizontalFlip(), v2.ColorJitter(0.4, 0.4, 0.4, 0.1)]
+    )
 
     def load(path):
         return list(map(_tensor, recipe(_opened(path, pillow), tv_tensors.Mask(Image.open(path[:-3] + "png")))))
@@ -92,7 +96,9 @@ def detection(folder, masks=False):
     def load(entry):
         boxes, labels, planes = coco_objects(coco, entry, masks)
         boxes = tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=(entry["height"], entry["width"]))
-        target = {"boxes": boxes, "labels": torch.from_numpy(labels)} | ({"masks": tv_tensors.Mask(planes)} if masks else {})
+        target = {"boxes": boxes, "labels": torch.from_numpy(labels)} | (
+            {"masks": tv_tensors.Mask(planes)} if masks else {}
+        )
         picture, target = recipe(_opened(str(folder / "coco" / entry["file_name"]), False), target)
         return list(map(_tensor, [picture, *target.values()]))
 
