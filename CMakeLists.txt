@@ -30,6 +30,7 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/image/erase.cpp
   native/image/extend.cpp
   native/image/recolor.cpp
+  native/image/recolor_avx2.cpp
   native/image/warp.cpp
   native/image/cntk_color.cpp
   native/image/file.cpp
@@ -59,6 +60,7 @@ target_include_directories(_native PRIVATE native)
 target_compile_definitions(_native PRIVATE FEEDLINE_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")
 # A fused multiply-add rounds differently, and every CPU must give the same pixels.
 target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off)
+set_source_files_properties(native/image/erase.cpp PROPERTIES COMPILE_OPTIONS -fno-math-errno)  # for a vector sqrt
 
 find_package(JPEG)
 if(JPEG_FOUND)

@@ -176,7 +176,8 @@ void bind_images(nb::module_& module) {
                       {shape[1], shape[0]},
                       static_cast<int>(shape[2]),
                       static_cast<int>(picture.size() / items),
-                      planar});
+                      planar},
+                     best_instruction_set());
              });
 
   // It changes the keys, the boxes and the points.

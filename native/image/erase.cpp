@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <vector>
 
-#include "random.h"
+#include "image/noise.h"
 
 namespace feedline {
 namespace {
@@ -30,19 +31,21 @@ Item item_of(float value, const Raster& picture) {
 }
 
 template <typename Item>
-void fill(const RandomErasing& step, const Region& box, Random& random, const Raster& picture) {
-  const bool noise = !step.fill;
+void fill(const RandomErasing& step, const Region& box, Random& random, const Raster& picture, InstructionSet set) {
+  const int64_t count = box.x.size();
+  std::vector<double> normals(2 * count);
   const Fill colour = step.fill.value_or(Fill{});
   const int64_t width = picture.size.width, step_x = picture.planar ? 1 : picture.channels;
   for (int channel = 0; channel < picture.channels; ++channel) {
     Item* first = reinterpret_cast<Item*>(picture.data) + channel * (picture.planar ? width * picture.size.height : 1);
     const Item plain = item_of<Item>(colour[channel % colour.size()], picture);
     for (int64_t y = box.y.begin; y < box.y.end; ++y) {
-      for (int64_t x = box.x.begin; x < box.x.end; ++x) {
-        first[(y * width + x) * step_x] =
-            !noise
-                ? plain
-                : item_of<Item>(static_cast<float>(sizeof(Item) == 1 ? random.below(256) : random.normal()), picture);
+      if (!step.fill && sizeof(Item) > 1)
+        compiled_for(set, [&] { draw_normals(random, count, normals.data(), normals.data() + count); });
+      for (int64_t i = 0; i < count; ++i) {
+        first[(y * width + box.x.begin + i) * step_x] =
+            step.fill ? plain
+                      : item_of<Item>(static_cast<float>(sizeof(Item) == 1 ? random.below(256) : normals[i]), picture);
       }
     }
   }
@@ -50,7 +53,7 @@ void fill(const RandomErasing& step, const Region& box, Random& random, const Ra
 
 }  // namespace
 
-void erase(const RandomErasing& step, uint64_t key, const Raster& picture) {
+void erase(const RandomErasing& step, uint64_t key, const Raster& picture, InstructionSet set) {
   constexpr int kTries = 10;
   Random random(key);
   const auto [width, height] = picture.size;
@@ -65,7 +68,7 @@ void erase(const RandomErasing& step, uint64_t key, const Raster& picture) {
     const Region box{{left, left + size.width}, {top, top + size.height}};
     return (picture.item_bytes == 1   ? fill<uint8_t>
             : picture.item_bytes == 2 ? fill<uint16_t>
-                                      : fill<float>)(step, box, random, picture);
+                                      : fill<float>)(step, box, random, picture, set);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/step.h"
+#include "instruction_set.h"
 
 namespace feedline {
 
@@ -14,6 +15,6 @@ struct Raster {
   bool is_bfloat16 = false;  // in place of float16
 };
 
-void erase(const RandomErasing& step, uint64_t key, const Raster& picture);
+void erase(const RandomErasing& step, uint64_t key, const Raster& picture, InstructionSet set);
 
 }  // namespace feedline

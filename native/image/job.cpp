@@ -54,8 +54,6 @@ std::optional<ImageWorker::Stop> ImageWorker::work_on(size_t row, const Input& i
     if (const auto* view = std::get_if<View>(&input)) {
       MemorySource source(*view);
       transform(row, source, view->size, view->channels, 1);
-    } else if (!job_.program.decoded_channels) {
-      return Stop{row, {Problem::kNotNative, {}}};
     } else if (const auto* path = std::get_if<FilePath>(&input)) {
       decode(row, read_picture_file(std::string(path->prefix).append(path->rest), job_.program.max_file_bytes, file_));
     } else {
@@ -73,8 +71,10 @@ void ImageWorker::decode([[maybe_unused]] size_t row, [[maybe_unused]] std::stri
   [[maybe_unused]] const auto transform_from = [&](auto&& source) {
     source.open(bytes, program.max_pixels);
     check_pixels(source.size(), Problem::kDamaged, "its header claims ");
-    transform(row, source, source.size(), program.decoded_channels, program.exif ? source.orientation() : 1);
+    const int channels = std::max(program.decoded_channels, 1);
+    transform(row, source, source.size(), channels, program.exif ? source.orientation() : 1);
   };
+  if (!program.decoded_channels && format != Format::kPng) throw Problem{Problem::kNotNative, {}};
 #ifdef FEEDLINE_HAS_JPEG
   if (format == Format::kJpeg) {
     if (!jpeg_ && program.jpeg_decoders != JpegDecoders::kLibjpeg)
@@ -147,7 +147,9 @@ void ImageWorker::render(Job& job, size_t row, const Plan& plan, PixelSource& so
   MemorySource earlier(latest);
   renderer_.render(last, latest.data ? earlier : source, {result, latest.channels, how});
   for (const auto [step, key] : plan.of_normalized) {
-    if (how) erase(*step, key, {result, plan.size(), latest.channels, how->item_bytes, how->planar, how->is_bfloat16});
+    if (how)
+      erase(*step, key, {result, plan.size(), latest.channels, how->item_bytes, how->planar, how->is_bfloat16},
+            program.instruction_set);
   }
 }
 
@@ -157,7 +159,8 @@ View ImageWorker::carry_out(const Operation& operation, const View& input, Pixel
   const auto* colours = std::get_if<Recolor>(&operation);
   if (pass && input.data && pass->shows_all_of(input.size)) return input;
   if (const auto* erasure = std::get_if<Erasure>(&operation)) {
-    erase(*erasure->step, erasure->key, {const_cast<uint8_t*>(input.data), input.size, input.channels, 1, false});
+    erase(*erasure->step, erasure->key, {const_cast<uint8_t*>(input.data), input.size, input.channels, 1, false},
+          job_.program.instruction_set);
     return input;
   }
   const auto* warped = std::get_if<Warp>(&operation);

@@ -23,7 +23,7 @@ using Input = std::variant<FilePath, std::string_view, View>;
 struct Program {
   std::vector<Step> steps;
   std::optional<Normalization> normalization;
-  int decoded_channels = 0;  // 0 leaves all decoding to Python
+  int decoded_channels = 0;  // 0 for values as they are stored, which only PNG masks give natively
   bool exif = true, exact = false, masks = false;
   Item item = Item::kByte;
   int64_t max_pixels = 0, max_file_bytes = 0;

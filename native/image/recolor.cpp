@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "image/effects.h"
+#include "image/recolor_avx2.h"
 
 namespace feedline {
 namespace {
@@ -41,10 +42,11 @@ Table equalized(const Histogram& counts, int64_t pixels) {
   });
 }
 
-int mean_gray(const uint8_t* pixels, int64_t count, int channels) {
+int mean_gray(const uint8_t* pixels, int64_t count, int channels, bool has_avx2) {
   int64_t sum = 0;
   if (channels == 3) {
-    for (int64_t i = 0; i < count; ++i) sum += gray_of(pixels + 3 * i);
+    for (int64_t i = has_avx2 ? avx2::add_up_gray(pixels, count, sum) : 0; i < count; ++i)
+      sum += gray_of(pixels + 3 * i);
   } else {
     for (int64_t i = 0; i < count; ++i) sum += pixels[i];
   }
@@ -88,6 +90,7 @@ void sharpen(const View& source, float factor, uint8_t* __restrict out) {
 }
 
 void to_gray(const View& source, int64_t count, int channels, uint8_t* out) {
+  if (source.channels == channels && channels == 1) return void(std::memcpy(out, source.data, count));
   for (int64_t i = 0; i < count; ++i) {
     const uint8_t gray = source.channels == 3 ? gray_of(source.data + 3 * i) : source.data[i];
     out[channels * i] = out[channels * i + channels / 2] = out[channels * i + channels - 1] = gray;
@@ -104,45 +107,55 @@ void by_histogram(const Recolor& how, const View& source, int64_t count, uint8_t
   }
 }
 
-void apply(const Recolor& how, const View& source, uint8_t* out) {
+void apply(const Recolor& how, const View& source, uint8_t* out, bool has_avx2) {
   const int64_t count = source.size.width * source.size.height;
   const float factor = static_cast<float>(how.amount);
-  const auto look_up = [&](auto function) {
-    const Table table = table_of(function);
-    std::transform(source.data, source.data + count * source.channels, out,
-                   [&](uint8_t value) { return table[value]; });
+  const int64_t bytes = count * source.channels;
+  const auto each = [pixels = source.data, bytes, out](auto function, int64_t done = 0) {
+    std::transform(pixels + done, pixels + bytes, out + done, function);
   };
   switch (how.kind) {
     case Recolor::kBrightness:
     case Recolor::kContrast: {
-      const int centre = how.kind == Recolor::kContrast ? mean_gray(source.data, count, source.channels) : 0;
-      return look_up([&](int value) { return blend(centre, value, factor); });
+      const int centre = how.kind == Recolor::kContrast ? mean_gray(source.data, count, source.channels, has_avx2) : 0;
+      const int64_t done = has_avx2 ? avx2::blend_bytes(source.data, bytes, centre, factor, out) : 0;
+      return each([=](int value) { return blend(centre, value, factor); }, done);
     }
     case Recolor::kSaturation:
-    case Recolor::kHue:
+    case Recolor::kHue: {
       if (source.channels == 1) return to_gray(source, count, 1, out);
-      return how.kind == Recolor::kHue ? turn_hue(source.data, count, factor, out)
-                                       : saturate(source.data, count, factor, out);
+      const bool is_hue = how.kind == Recolor::kHue;
+      const int64_t done = has_avx2 ? (is_hue ? avx2::turn_hue : avx2::saturate)(source.data, count, factor, out) : 0;
+      return is_hue ? turn_hue(source.data + 3 * done, count - done, factor, out + 3 * done)
+                    : saturate(source.data + 3 * done, count - done, factor, out + 3 * done);
+    }
     case Recolor::kSharpness:
       return sharpen(source, factor, out);
     case Recolor::kPosterize:
-      return look_up([&](int value) { return value & (0xFF00 >> static_cast<int>(how.amount)); });
-    case Recolor::kSolarize:
-      return look_up([&](int value) { return value < how.amount ? value : 255 - value; });
+      return each([kept = 0xFF00 >> static_cast<int>(how.amount)](uint8_t value) { return value & kept; });
+    case Recolor::kSolarize: {
+      const int16_t least = static_cast<int16_t>(std::clamp(std::ceil(how.amount), 0.0, 256.0));
+      return each([least](uint8_t value) -> uint8_t { return value < least ? value : ~value; });
+    }
     case Recolor::kSolarizeAdd:
-      return look_up([&](int value) { return value < 128 ? value + static_cast<int>(how.amount) : value; });
+      return each(
+          [added = static_cast<int>(how.amount)](uint8_t value) { return value < 128 ? value + added : value; });
     case Recolor::kAutoContrast:
     case Recolor::kEqualize:
       return by_histogram(how, source, count, out);
-    case Recolor::kGray:
-      return to_gray(source, count, how.amount ? static_cast<int>(how.amount) : source.channels, out);
+    case Recolor::kGray: {
+      const int channels = how.amount ? static_cast<int>(how.amount) : source.channels;
+      const int64_t done =
+          has_avx2 && channels == 3 && source.channels == 3 ? avx2::saturate(source.data, count, 0, out) : 0;
+      return to_gray({source.data + 3 * done, {}, source.channels}, count - done, channels, out + 3 * done);
+    }
   }
 }
 
 }  // namespace
 
 void recolor(const Recolor& how, const View& source, uint8_t* out, InstructionSet set) {
-  compiled_for(set, [&] { apply(how, source, out); });
+  compiled_for(set, [&] { apply(how, source, out, set >= InstructionSet::kAvx2); });
 }
 
 }  // namespace feedline

@@ -115,11 +115,14 @@ void Renderer::write_rows(const Window& window, const Fill& fill, const Canvas& 
 // A cubic overshoots and is clipped between the two directions, so only Pillow's order gives Pillow's pixels.
 void Renderer::resample_across_first(const Pass& pass, const View& view, const Canvas& canvas) {
   const int64_t row_bytes = view.size.width * view.channels, stride = across_.padded_outputs * view.channels;
-  uint8_t* row = blended_.reserve(std::max(stride, row_bytes + across_.groups * Filter::kGroup * view.channels));
+  const int64_t overrun = across_.groups * Filter::kGroup * view.channels + Buffer::kSlack;
+  uint8_t* row = blended_.reserve(std::max(stride, row_bytes + overrun));
   uint8_t* narrowed = resampled_.reserve(stride * view.size.height);
   for (int64_t y = 0; y < view.size.height; ++y) {
-    std::memcpy(row, view.row(y), row_bytes);  // the kernel reads past its end
-    kernels_.resample_across(row, view.channels, across_, narrowed + y * stride);
+    // The kernel reads past a row's end, which does no harm where that is within the rows after it.
+    const bool is_inside = (view.size.height - 1 - y) * view.stride >= overrun;
+    if (!is_inside) std::memcpy(row, view.row(y), row_bytes);
+    kernels_.resample_across(is_inside ? view.row(y) : row, view.channels, across_, narrowed + y * stride);
   }
   write_rows(*pass.after, pass.fill, canvas, [&](int64_t y) {
     kernels_.resample_down({narrowed, {across_.outputs, view.size.height}, view.channels, stride}, down_, y, row);

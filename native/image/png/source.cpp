@@ -16,13 +16,13 @@ constexpr int64_t kBestCompression = 1032;  // of deflate
 // The colour of each value that a pixel of one sample can have.
 class Palette {
  public:
-  explicit Palette(const png::Chunks& chunks) {
+  Palette(const png::Chunks& chunks, bool gives_indices) {
     const int levels = 1 << std::min(chunks.depth, 8);
     size_ = chunks.is_indexed ? chunks.palette.size() / 3 : levels;
     for (int value = 0; value < size_; ++value) {
       for (int i = 0; i < 3; ++i)
         rgb_[value][i] = chunks.is_indexed ? chunks.palette[3 * value + i] : value * 255 / (levels - 1);
-      gray_[value] = gray_of(rgb_[value]);
+      gray_[value] = gives_indices ? value : gray_of(rgb_[value]);
     }
   }
 
@@ -82,6 +82,7 @@ void PngSource::open(std::string_view bytes, int64_t max_pixels) {
   auto chunks = png::read_chunks(bytes);
   if (!chunks || chunks->size.width > max_pixels / chunks->size.height) leave_to_pillow();
   chunks_ = std::move(*chunks);
+  if (!channels_ && !chunks_.is_indexed && (chunks_.samples != 1 || chunks_.depth != 8)) leave_to_pillow();
   row_bytes_ = 1 + chunks_.bytes_of(size().width);
   if (header_only_) return;
   inflate();
@@ -100,13 +101,13 @@ View PngSource::read(const Region& region, int) {
   int64_t top = region.y.begin;
   while (top && *filtered_row(top) >= png::kUp) --top;
   const bool has_colour = chunks_.samples >= 3;
-  const int channels = has_colour ? 3 : channels_;
+  const int channels = has_colour ? 3 : std::max(channels_, 1);
   const int64_t bytes = chunks_.bytes_of(region.x.end), room = bytes + png::kOverrun,
                 stride = region.x.size() * channels;
   uint8_t *above = pixels_.reserve(2 * room + stride * region.y.size()),
           *row = above + room, *const pixels = row + room;
   std::memset(above, 0, 2 * room);
-  const Palette palette(chunks_);
+  const Palette palette(chunks_, !channels_);
   const bool is_whole = compiled_for(set_, [&] {
     for (int64_t y = top; y < region.y.end; ++y, std::swap(row, above)) {
       png::unfilter(png::Filter{*filtered_row(y)}, filtered_row(y) + 1, above, bytes, chunks_.bytes_of(1), row);
@@ -114,6 +115,8 @@ View PngSource::read(const Region& region, int) {
       uint8_t* out = pixels + (y - region.y.begin) * stride;
       if (has_colour) {
         keep_rgb(row, chunks_, region.x, out);
+      } else if (!channels_ && chunks_.depth == 8) {
+        std::memcpy(out, row + region.x.begin, stride);
       } else if (!(channels == 3 ? palette.look_up<3>(row, chunks_, region.x, out)
                                  : palette.look_up<1>(row, chunks_, region.x, out))) {
         return false;
@@ -123,7 +126,7 @@ View PngSource::read(const Region& region, int) {
   });
   if (!is_whole) leave_to_pillow();
   const View view{pixels, {region.x.size(), region.y.size()}, channels, stride};
-  return channels == channels_ ? view : make_gray(view);
+  return has_colour && channels_ == 1 ? make_gray(view) : view;
 }
 
 }  // namespace feedline

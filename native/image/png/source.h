@@ -8,6 +8,7 @@ namespace feedline {
 
 class PngSource final : public PixelSource {
  public:
+  // With no channels, it gives the stored bytes of a palette's indices or of grey.
   PngSource(int channels, InstructionSet set, Buffer& filtered, Buffer& pixels, bool header_only = false)
       : channels_(channels), set_(set), header_only_(header_only), filtered_(filtered), pixels_(pixels) {}
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from feedline import _tree
 from feedline._columns import specs
+from feedline._columns.blocks import Blocks
 from feedline._columns.collate import BatchField, as_array, common_dtype
 from feedline._columns.columns import Column, Fields
 from feedline._columns.context import TaskContext
@@ -157,7 +158,7 @@ class Padding:
         if not field or not field.is_padded:
             return self._plain(column, context, place), {}
         try:
-            padded = self._sequences if None not in field.spec.shape else self._arrays
+            padded = self._arrays if None in field.spec.shape or isinstance(column, Blocks) else self._sequences
             out, shapes = padded(column, context, place)
         except LaterAxesError:
             out, shapes = self._arrays(column, context, place)
@@ -179,10 +180,8 @@ class Padding:
         np.less(places, lengths[:, None], out=(mask := context.pool.empty((len(lengths), width), np.dtype(bool))))
         return mask
 
-    def _blank(self, shape: Sequence[int], dtype: np.dtype[Any], context: TaskContext, place: BatchField) -> Any:
-        out = context.pool.empty(shape, dtype)
-        out[...] = exactly(self._option(self.options.pad_value, place.path, 0), dtype, f"pad_value for {place}")
-        return out
+    def _pad_value(self, dtype: np.dtype[Any], place: BatchField) -> Any:
+        return exactly(self._option(self.options.pad_value, place.path, 0), dtype, f"pad_value for {place}")
 
     def _width(self, lengths: Indices, place: BatchField) -> int:
         width, longest = self._pad_to(place.path), int(lengths.argmax())
@@ -200,14 +199,16 @@ class Padding:
             usual = self.fields[place.path].spec
             flat = np.empty((0, *(size or 0 for size in usual.shape[1:])), usual.dtype)
         mask = self._mask(lengths, self._width(lengths, place), context)
-        out = self._blank((*mask.shape, *flat.shape[1:]), flat.dtype, context, place)
+        out = context.pool.empty((*mask.shape, *flat.shape[1:]), flat.dtype)
+        out[...] = self._pad_value(flat.dtype, place)
         out[mask] = flat
         return out, np.column_stack([lengths, *(np.full(len(lengths), size) for size in flat.shape[1:])])
 
     def _arrays(self, column: Column, context: TaskContext, place: BatchField) -> tuple[Any, Indices]:
         """The same where any axis may vary. An empty list has no say in the type or the other axes."""
         usual, is_free = self.fields[place.path]
-        arrays = [as_array(value, row, place) for row, value in enumerate(column.values(context))]
+        values = column.stand_ins() if isinstance(column, Blocks) else column.values(context)
+        arrays = [as_array(value, row, place) for row, value in enumerate(values)]
         nothing = np.empty((0, *(size or 0 for size in usual.shape[1:])), usual.dtype)
         arrays = [nothing if array.shape == (0,) else array for array in arrays]
         for row, array in enumerate(arrays):
@@ -218,11 +219,25 @@ class Padding:
         known = [size is None for size in usual.shape] if len(usual.shape) == shapes.shape[1] else False
         sizes = np.where((np.ptp(shapes, axis=0) > 0) | known, self._rounded(shapes.max(axis=0)), shapes[0]).tolist()
         sizes[0] = self._width(shapes[:, 0], place) if is_free else sizes[0]
-        out = self._blank((len(arrays), *sizes), common_dtype(arrays, place), context, place)
-        for row, array in zip(out, arrays, strict=True):
-            starts = (np.array(sizes) - array.shape) * (self.options.side == "left")
-            row[tuple(map(slice, starts, starts + array.shape))] = array
+        out = context.pool.empty((len(arrays), *sizes), common_dtype(arrays, place))
+        value = self._pad_value(out.dtype, place)
+        for row, array in enumerate(arrays):
+            inside = _padded_around(out[row], array.shape, value, self.options.side)
+            if isinstance(column, Blocks):
+                column.blocks[row].made(context, inside)
+            else:
+                inside[...] = array
         return out, shapes
+
+
+def _padded_around(out: NDArray[Any], shape: Sequence[int], value: Any, side: str) -> NDArray[Any]:
+    """Fills all of `out` but a part of that shape, and gives the part."""
+    for axis, size in enumerate(shape):
+        cut, before = out.shape[axis] - size if side == "left" else size, (slice(None),) * axis
+        head, tail = out[(*before, slice(cut))], out[(*before, slice(cut, None))]
+        padding, out = (head, tail) if side == "left" else (tail, head)
+        padding[...] = value
+    return out
 
 
 def _usual(seen: list[TensorSpec]) -> TensorSpec:

@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
-from feedline._columns.collate import BatchField
+from feedline._columns.blocks import Block
 from feedline._columns.columns import ArrayRows, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
@@ -110,12 +111,9 @@ class Instances:
         if self.masks is not None:
             planes = self._planes(row[self.masks], size, origin, context)
             rows = np.arange(len(planes)) if kept is None else kept
-            if not len(rows):
-                return moved | {self.masks: np.empty((0, height, width), planes.dtype)}
             inputs = ArrayRows(planes[..., None].view(np.uint8), rows)
             pictures = Pictures(inputs, np.tile(origin, (len(rows), 1)), _recipe(steps), np.tile(keys, (len(rows), 1)))
-            block = pictures.of_sizes(np.tile([height, width], (len(rows), 1))).stack(context, BatchField(str))
-            moved[self.masks] = block.view(planes.dtype)[..., 0]
+            moved[self.masks] = Block((len(rows), height, width), planes.dtype, partial(_write_planes, pictures))
         return moved
 
     def _boxes(self, row: dict[Any, Any], origin: Indices, context: TaskContext) -> NDArray[Any]:
@@ -147,6 +145,10 @@ class Instances:
             raise bad_sample(problem, origin, context)
         check_size(self.masks, list(planes.shape[1:]) if len(planes) else size, "image", size, origin, context)
         return planes
+
+
+def _write_planes(pictures: Pictures, out: NDArray[Any], context: TaskContext) -> None:
+    context.timed("together", pictures.job(context).run, (*out.shape[1:], out.itemsize), out)
 
 
 def _rows(values: Any, kept: Indices) -> Any:

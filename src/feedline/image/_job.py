@@ -40,6 +40,7 @@ class Job:
         """With no inputs, it is a view of another job's."""
         self._inputs, self._origins, self._recipe, self._keys, self._context = inputs, origins, recipe, keys, context
         self._errors: dict[int, BaseException] = {}
+        self._raw: dict[int, NDArray[Any]] = {}  # what Pillow gave as stored, which may be of any type
         decoding = recipe.decoding or Decoding("", False, False)
         self._native = native = _native.ImageJob(
             recipe.steps,
@@ -70,12 +71,11 @@ class Job:
             assert isinstance(inputs, Objects)
             (native.add_encoded if recipe.decoding else native.add_arrays)(inputs.items)
 
-    def run(self, shape: Shape | None) -> Any:
+    def run(self, shape: Shape | None, out: NDArray[Any] | None = None) -> Any:
         """One batch if the shape of all results is given, and otherwise an array for each."""
         recipe, count = self._recipe, len(self._keys)
-        if recipe.decoding and recipe.decoding.mode == "raw":
-            return [self._decode_with_pillow(row) for row in range(count)]
-        out = None if shape is None else self._context.pool.empty((count, *recipe.shape(*shape)), recipe.dtype)
+        if shape is not None and out is None:
+            out = self._context.pool.empty((count, *recipe.shape(*shape)), recipe.dtype)
         self._start(shape, out)
         self._finish(shared=bool(recipe.decoding) or (out is not None and out.nbytes >= _LEAST_SHARED_BYTES))
         return self._results(out)
@@ -103,6 +103,8 @@ class Job:
         return [self._take(row) for row in range(len(self._keys))] if out is None else out
 
     def _take(self, row: int) -> NDArray[Any]:
+        if row in self._raw:
+            return self._raw[row]
         data, height, width, channels = self._native.take(row)
         return data.view(self._recipe.dtype).reshape(
             self._recipe.shape(height, width, channels // self._recipe.item.itemsize)
@@ -118,7 +120,11 @@ class Job:
             while stop := worker.work():
                 row = stop[0]
                 if stop[1] is _native.Problem.NOT_NATIVE:
-                    stop = worker.work_on(row, self._decode_with_pillow(row))
+                    pixels = self._decode_with_pillow(row)
+                    if self._recipe.decoding and self._recipe.decoding.mode == "raw":
+                        self._raw[row] = pixels
+                        continue
+                    stop = worker.work_on(row, pixels)
                 if stop:
                     raise self._undecodable(row, stop[2]) if stop[1] is _native.Problem.DAMAGED else self._unfit(*stop)
         except BaseException as error:  # this may be a helper's thread; the job's owner raises it

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from feedline import _checks, _native
+from feedline._columns.blocks import Blocks
 from feedline._columns.columns import Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import fields_of
@@ -70,7 +71,8 @@ class _Together(ImageTransform):
             ]
             by_transform[:, self._numbers] = step_keys
             for name in names:
-                fields = fields.with_field(name, Objects([row[name] for row in rows]))
+                kind = Blocks if name == self._instances.masks else Objects
+                fields = fields.with_field(name, kind([row[name] for row in rows]))
         for name, values in masks.items():
             moved = moved_masks(values, self._mask_fill, self._steps, step_keys, origins, context)
             fields = fields.with_field(name, Objects(moved))
