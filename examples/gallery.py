@@ -26,6 +26,21 @@ TRANSFORMS = {
     "random_erasing(1, value='random')": [image.random_erasing(1, value="random")],
     "trivial_augment()": [image.trivial_augment()],
     "rand_augment(2, 15)": [image.rand_augment(2, 15)],
+    "auto_augment()": [image.auto_augment()],
+    "random_vertical_flip()": [image.random_vertical_flip()],
+    "random_rot90()": [image.random_rot90()],
+    "random_rotation(45)": [image.random_rotation(45, "bilinear")],
+    "pad((2, 14), padding_mode='reflect')": [image.pad((2, 14), padding_mode="reflect")],
+    "random_resize(24, 72)": [image.random_resize(24, 72)],
+    "random_shortest_size((36, 72))": [image.random_shortest_size((36, 72))],
+    "scale_jitter(48, (0.5, 2))": [image.scale_jitter(48, (0.5, 2))],
+    "random_zoom_out(114), resized": [image.random_zoom_out(114, p=1), image.resize((72, 96))],
+    "resize_to_bucket([(48, 80), (80, 48)])": [image.resize_to_bucket([(48, 80), (80, 48)])],
+    "gaussian_blur(15, (0.1, 4))": [image.gaussian_blur(15, (0.1, 4))],
+    "random_grayscale(0.5)": [image.random_grayscale(0.5)],
+    "random_solarize(128)": [image.random_solarize(128)],
+    "random_apply(random_rot90(), grayscale(3))": [image.random_apply(image.random_rot90(), image.grayscale(3))],
+    "one_of(center_crop(40), grayscale(3))": [image.one_of(image.center_crop(40), image.grayscale(3))],
 }
 
 
@@ -57,11 +72,13 @@ def rows():
         yield label, [one["image"] for one in (scenes.map(*transforms) if transforms else scenes)]
     for mix in (image.mixup, image.cutmix):
         yield f"{mix.__name__}(8)", scenes.map(AS_FLOATS).batch(DRAWS).map(mix(8, DRAWS)).peek()["image"].round()
-    steps = image.random_affine(20), image.random_resized_crop(96, (0.5, 1)), image.random_flip()
-    yield (
-        "together(..., masks=, boxes=)",
-        list(scenes.map(image.together(*steps, masks="mask", boxes="boxes"), annotated)),
-    )
+    crops = [(image.random_resized_crop(96), image.color_jitter(0.4, 0.4))] * DRAWS
+    yield "views(crops=[(crop, jitter)] * 4)", image.apply(scene(0), image.views(crops=crops))["crops"]
+    for label, *steps in (
+        ("together(..., masks=, boxes=)", image.random_affine(20), image.random_resized_crop(96, (0.5, 1))),
+        ("together(random_iou_crop(), boxes=)", image.random_iou_crop()),
+    ):
+        yield label, list(scenes.map(image.together(*steps, masks="mask", boxes="boxes"), annotated))
 
 
 def main():

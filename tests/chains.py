@@ -359,6 +359,26 @@ MORE_TRANSFORMS = [
 ]
 
 
+def _viewed(dataset):
+    view = image.random_resized_crop(2), image.random_apply(image.color_jitter(0.8, 0.8), image.gaussian_blur(3), p=0.9)
+    viewed = dataset.map(image.views(one=view, several=[view] * 2))
+    return viewed.map(lambda e: {"id": e["id"], "draw": e["draw"], "image": e["one"] ^ e["several"][1]})
+
+
+def _annotated(dataset):
+    """The mask and the one object's mask are the picture's second channel."""
+
+    def marked(e):
+        return {**e, "boxes": [[0, 0, 2, 2]], "mask": e["image"][..., 1], "masks": e["image"][None, ..., 1]}
+
+    def checked(e):
+        assert e["mask"].tolist() == e["masks"][0].tolist() == e["image"][..., 1].tolist()
+        return {name: e[name] for name in ("id", "draw", "image")}
+
+    geometry = image.scale_jitter(4, (1, 2), "nearest"), image.random_crop(2), image.random_rot90()
+    return dataset.map(marked, image.together(*geometry, boxes="boxes", masks="mask", instance_masks="masks"), checked)
+
+
 def steps(rng, scratch):
     """One of each operator, with random arguments."""
     seed, count, size = rng.randrange(100), rng.randrange(4, 30), rng.randrange(2, 9)
@@ -396,6 +416,8 @@ def steps(rng, scratch):
             _augmented,
             steady=Steady.ORDER,
         ),
+        Step("views", _viewed, _augmented, steady=Steady.ORDER),
+        Step("together", _annotated, _without_images, steady=Steady.ORDER),
         Step(
             "enumerate",
             lambda ds: ds.enumerate(5).map(lambda pair: {**pair[1], "draw": pair[1]["draw"] + pair[0]}),

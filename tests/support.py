@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -127,6 +128,13 @@ def eventually(condition, seconds=120):
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.01)
     return condition()
+
+
+def run_pages(pages, folder):
+    """Runs every code block of these pages of the manual."""
+    script = Path(__file__).parent / "release/run_docs.py"
+    output = subprocess.check_output([sys.executable, script, *pages], cwd=folder, text=True)
+    assert int(output.split()[-1]) == sum(len(re.findall("```(python|sh)", page.read_text())) for page in pages) > 0
 
 
 def start_script(folder, source, *arguments, **options):

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 BUCKETS = [(384, 672), (448, 576), (512, 512), (576, 448), (672, 384)]
 
 
-def _outline(rng, width, height):
+def outline(rng, width, height):
     """With 24 corners, and as large as COCO's objects: from a few pixels to most of the picture."""
     radius = min(width, height) * 0.45 * rng.uniform(0.15, 1) ** 2
     x, y = rng.uniform(radius, width - radius), rng.uniform(radius, height - radius)
@@ -35,7 +35,7 @@ def write_segmentation(photos, folder):
         mask = Image.new("P", Image.open(path).size)
         mask.putpalette(list(range(256)) * 3)
         for _ in range(3):
-            ImageDraw.Draw(mask).polygon(_outline(rng, *mask.size).ravel().tolist(), rng.randint(1, 20), 255, 4)
+            ImageDraw.Draw(mask).polygon(outline(rng, *mask.size).ravel().tolist(), rng.randint(1, 20), 255, 4)
         mask.save(folder / f"{number}.png")
 
 
@@ -49,7 +49,7 @@ def write_coco(photos, folder):
         picture.resize((width, height)).save(folder / f"{number}.jpg", quality=95, subsampling="4:4:4")
         images.append({"id": number, "file_name": f"{number}.jpg", "width": width, "height": height})
         for _ in range(1 + int(rng.expovariate(1 / 6.8))):
-            points = _outline(rng, width, height)
+            points = outline(rng, width, height)
             shape = {"bbox": [*points.min(0), *np.ptp(points, axis=0)], "segmentation": [points.ravel().tolist()]}
             objects.append({"id": len(objects), "image_id": number, "category_id": 1, "iscrowd": 0, **shape})
     coco = {"images": images, "annotations": objects, "categories": [{"id": 1, "name": "thing"}]}

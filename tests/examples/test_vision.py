@@ -21,6 +21,7 @@ from writers import saved
 from feedline import image
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+NOTHING_TO_SEE = {"decode", "load", "channels_first", "from_torchvision"}
 
 
 def command(name, *arguments):
@@ -105,5 +106,5 @@ def test_the_gallery_is_current_and_has_every_transform(tmp_path):
     output_of("gallery", tmp_path / "gallery.png")
     with Image.open(tmp_path / "gallery.png") as new, Image.open(EXAMPLES.parent / "docs/gallery.png") as kept:
         assert worst(np.asarray(new.reduce(20)), np.asarray(kept.reduce(20))) < 25  # fonts differ a little
-    transforms = {name for name in image.__all__ if name.islower()} - {"decode", "load"}
+    transforms = {name for name in image.__all__ if name.islower()} - NOTHING_TO_SEE
     assert transforms <= set(re.findall(r"image\.(\w+)", (EXAMPLES / "gallery.py").read_text()))

@@ -93,7 +93,8 @@ def pillows_files(monkeypatch):
 def test_a_picture_and_its_regions_are_pillows(name, mode, pillows_files):
     data, decode = (NATIVE | LEFT_TO_PILLOW)[name], image.decode(mode=mode)
     assert worst(*through([data], decode), _pillow.decode(data, Decoding(mode, exif=True, exact=False))) == 0
-    assert bool(pillows_files) == (name in LEFT_TO_PILLOW or mode == "raw")
+    is_mask = name.startswith(("png type 3", "png type 0, 8 bits", "short palette"))
+    assert bool(pillows_files) == (not is_mask if mode == "raw" else name in LEFT_TO_PILLOW)
     for step in (image.random_crop(1), image.random_crop((9, 6), padding=5)) if mode != "raw" else ():
         assert (
             worst(np.array(through([data] * 30, decode, step)), np.array(through([data] * 30, decode, np.copy, step)))

@@ -29,15 +29,24 @@ MODEL = (
     '<ir_version: 8, opset_import: ["" : 18]> m (float[N, 3, 224, 224] x) => (float y) { y = ReduceMax<keepdims=0>(x) }'
 )
 
+CAT = {"id": 1, "image_id": 9, "category_id": 17, "bbox": [4, 4, 20, 20], "segmentation": [[4, 4, 24, 4, 24, 24]]}
+COCO = {"images": [{"id": 9, "file_name": "0.jpg", "height": 32, "width": 40}], "annotations": [CAT]}
+COCO |= {"categories": [{"id": 17, "name": "cat"}]}
+
 
 def write_inputs():
     jpeg, names = encoded(photo(32, 40)), [f"train/{kind}/{n}.jpg" for kind in ("cat", "dog") for n in range(128)]
-    for folder in ("photos/train/cat", "photos/train/dog", "shards", "corpus"):
-        os.makedirs(folder)
     files = {f"photos/{name}": jpeg for name in names} | {
         "photos/train.csv": "file,label\n" + "".join(f"{name},1\n" for name in names),
         "train_map.txt": "".join(f"photos/{name}\t1\n" for name in names[:8]),
-        "shards/0.tar": tar({"0.jpg": jpeg, "0.cls": b"1"}),
+        "shards/0.tar": tar({"0.jpg": jpeg, "0.cls": b"1", "0.txt": b"a cat"}),
+        "voc/0.jpg": jpeg,
+        "voc/0.png": encoded(np.ones((32, 40), np.uint8), "PNG"),
+        "coco/train2017/0.jpg": jpeg,
+        "coco/annotations/instances_train2017.json": json.dumps(COCO),
+        "pets/images/train/0.jpg": jpeg,
+        "pets/labels/train/0.txt": "1 0.5 0.5 0.2 0.2",
+        "pets/data.yaml": "train: images/train\nnames: [cat, dog]",
         "records.tfrecord": tfrecord([{"id": 1}]),
         "corpus.jsonl": (json.dumps({"text": "a b c"}) + "\n") * 9,
         "chats.jsonl": (json.dumps({"prompt": "Hi", "completion": "Hello."}) + "\n") * 9,
@@ -47,6 +56,7 @@ def write_inputs():
     }
     files |= {f"corpus/{n}.jsonl.gz": gzip.compress(b'{"text": "a b %d"}\n' % n * 99) for n in range(10, 34)}
     for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         saved(Path(name), content)
     byte_tokenizer(CHATML, ["<|im_start|>", "<|im_end|>"]).save_pretrained(
         CHAT_MODEL
@@ -103,4 +113,4 @@ def run_line(line):
 
 if __name__ == "__main__":
     write_inputs()
-    print(f"\n{sum(map(run, [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]))}")
+    print(f"\n{sum(run(Path(page)) for page in sys.argv[1:])}")

@@ -1,15 +1,14 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
+
+from support import run_pages
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
 def test_every_code_block_runs(tmp_path):
-    output = subprocess.check_output([sys.executable, Path(__file__).with_name("run_docs.py")], cwd=tmp_path, text=True)
-    assert int(output.split()[-1]) == sum(len(re.findall("```(python|sh)", page.read_text())) for page in PAGES)
+    run_pages([page for page in PAGES if page.name != "vision-recipes.md"], tmp_path)  # see tests/vision
 
 
 def test_every_link_leads_somewhere():

@@ -12,6 +12,7 @@ PUBLIC = [
     *(getattr(fl, name) for name in fl.__all__),
     *vars(fl.Dataset).values(),
     *(getattr(fl.text, name) for name in fl.text.__all__),
+    *(getattr(fl.image, name) for name in fl.image.__all__ if name != "from_torchvision"),  # see tests/vision
     *(DataModule, Trainer, TrainerMixin),
 ]
 

@@ -33,7 +33,7 @@ def our_draws(*transforms, given=PIXELS, count=DRAWS):
 
 
 def _features(picture):
-    """Its size, and the mean and roughness of each quarter, rounded so that a grey level's difference is no new value."""
+    """Its size, and the mean colour of each quarter, its roughness and its spread."""
     picture = np.float64(picture)
     quarters = [part for half in np.array_split(picture, 2) for part in np.array_split(half, 2, axis=1)]
     means = np.concatenate([np.broadcast_to(part.mean(axis=(0, 1)), 3) for part in quarters])
@@ -44,5 +44,7 @@ def least_p_value(ours, theirs, grey_level=1):
     """Of Kolmogorov-Smirnov tests. Noise of a grey level keeps a common result's rounding from counting."""
     rng = np.random.default_rng(0)
     tables = [np.array(list(map(_features, pictures))) for pictures in (ours, theirs)]
-    noisy = [table + rng.normal(0, [0.1] * 2 + [2 * grey_level] * 12 + [grey_level] * 2, table.shape) for table in tables]
+    noisy = [
+        table + rng.normal(0, [0.1] * 2 + [2 * grey_level] * 12 + [grey_level] * 2, table.shape) for table in tables
+    ]
     return scipy.stats.ks_2samp(*noisy, method="asymp").pvalue.min()

@@ -128,7 +128,11 @@ def test_a_transform_that_would_not_work_in_map_is_refused(transform, given):
 
 def test_a_transform_that_works_in_map_still_does():
     compose = v2.Compose([v2.ToImage(), v2.CenterCrop(8)])
-    assert fl.from_sequence([{"image": PIXELS}]).map(compose, field="image").batch(1).peek()["image"].shape[1:] == (3, 8, 8)
+    assert fl.from_sequence([{"image": PIXELS}]).map(compose, field="image").batch(1).peek()["image"].shape[1:] == (
+        3,
+        8,
+        8,
+    )
 
 
 def test_the_example_in_its_docstring_runs():

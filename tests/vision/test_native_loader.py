@@ -30,7 +30,10 @@ def root(tmp_path_factory):
     for folder in ("MNIST/raw", "cifar-10-batches-py"):
         (root / folder).mkdir(parents=True)
     for part in ("train", "t10k"):
-        saved(root / f"MNIST/raw/{part}-images-idx3-ubyte", struct.pack(">4I", 0x803, 10, 28, 28) + pixels.tobytes()[:7840])
+        saved(
+            root / f"MNIST/raw/{part}-images-idx3-ubyte",
+            struct.pack(">4I", 0x803, 10, 28, 28) + pixels.tobytes()[:7840],
+        )
         saved(root / f"MNIST/raw/{part}-labels-idx1-ubyte", struct.pack(">2I", 0x801, 10) + bytes(range(10)))
     saved(root / "cifar-10-batches-py/test_batch", pickle.dumps({"data": pixels, "labels": list(range(10))}))
     return root

@@ -18,9 +18,10 @@ class Block(NamedTuple):
     write: Callable[[NDArray[Any], TaskContext], Any]  # into a contiguous array that is not empty
 
     def made(self, context: TaskContext, out: NDArray[Any] | None = None) -> NDArray[Any]:
-        if out is not None and (out.dtype != self.dtype or not out.flags.c_contiguous):
+        out = context.pool.empty(self.shape, self.dtype) if out is None else out
+        if out.dtype != self.dtype or not out.flags.c_contiguous:
             out[...] = self.made(context)
-        elif (out := context.pool.empty(self.shape, self.dtype) if out is None else out).size:
+        elif out.size:
             self.write(out, context)
         return out
 

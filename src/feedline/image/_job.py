@@ -149,7 +149,7 @@ class Job:
         assert self._recipe.decoding is not None
         _pillow.warn_if_slow(data)
         try:
-            return _pillow.decode(data, self._recipe.decoding)
+            return (_pillow.stand_in if self._native.measures_only else _pillow.decode)(data, self._recipe.decoding)
         except Exception as error:
             raise self._undecodable(row, str(error)) from error
 

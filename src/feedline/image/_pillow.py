@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _native
+from feedline._storage.faults import is_machine_fault
 from feedline._storage.signatures import LFS_PROBLEM, is_lfs_pointer
 from feedline.image import _npy, _tiff
 from feedline.image._arrays import ORIENTATION, as_stored, check_size, upright
@@ -24,6 +25,7 @@ EXTENSIONS = frozenset(
     b".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .ppm .pgm .pbm .pnm .jp2 .avif .heic .heif".split()
 )
 _JPEG, _JPEG_END, _PNG = b"\xff\xd8\xff", b"\xff\xd9", b"\x89PNG\r\n\x1a\n"
+_TRANSPOSING = 5, 6, 7, 8  # orientations
 _TRY_RAW = "decode with mode='raw', and choose and scale the bands in a map"
 _ORIENTING_TEXTS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
 # By format: how its files start, its library, and the packages with that library's headers.
@@ -70,6 +72,32 @@ def decode(data: bytes, decoding: Decoding) -> NDArray[Any]:
         if not data.startswith(_PNG) or len(lean := _without_metadata(data)) == len(data):
             raise
     return _decoded(lean, decoding)
+
+
+def size_in_header(data: bytes, upright: bool) -> tuple[int, int]:
+    """Height and width, or zeros."""
+    from PIL import Image
+
+    Image.init()
+    try:
+        with Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN]) as picture:
+            # Pillow gives the size of a TIFF file upright already.
+            turned = upright and picture.format != "TIFF" and picture.getexif().get(ORIENTATION) in _TRANSPOSING
+            return (picture.width, picture.height) if turned else (picture.height, picture.width)
+    except Exception as error:  # Pillow raises many types for a bad file
+        if is_machine_fault(error):
+            raise
+        return 0, 0
+
+
+def stand_in(data: bytes, decoding: Decoding) -> NDArray[Any]:
+    """Of the shape that `decode` gives, for a job that only measures. Most formats need no decoding for that."""
+    size = (0, 0) if data.startswith(_tiff.SIGNATURES) else size_in_header(data, decoding.exif)
+    return (
+        np.empty((*size, decoding.channels or 1), np.uint8)
+        if 0 < size[0] * size[1] <= MAX_PIXELS
+        else decode(data, decoding)
+    )
 
 
 def _without_metadata(png: bytes) -> bytes:

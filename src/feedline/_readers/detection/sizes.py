@@ -1,7 +1,5 @@
 """The height and width of picture files, from their headers."""
 
-import io
-
 import numpy as np
 
 from feedline import _native
@@ -13,7 +11,6 @@ from feedline.image import _pillow
 
 _HEADER_BYTES = 1 << 14  # enough for most pictures; the others are fetched whole
 _FETCHED_AT_ONCE = 256
-_ORIENTATION_TAG, _TRANSPOSING = 0x0112, (5, 6, 7, 8)
 
 
 def sizes_of_files(paths: PathList, indices: Indices, upright: bool) -> Indices:
@@ -42,7 +39,7 @@ def sizes_of_contents(contents: list[bytes | OSError], upright: bool) -> Indices
     sizes = _native_sizes(contents, upright)
     for row in np.flatnonzero(sizes[:, 0] == 0):
         if isinstance(data := contents[row], bytes):
-            sizes[row] = _size_by_pillow(data, upright)
+            sizes[row] = _pillow.size_in_header(data, upright)
     return sizes
 
 
@@ -57,18 +54,3 @@ def _starts_of(names: list[str], paths: PathList) -> list[bytes | OSError]:
 def _native_sizes(contents: list[bytes | OSError], upright: bool) -> Indices:
     files = [data if isinstance(data, bytes) else b"" for data in contents]
     return _native.picture_sizes_in_bytes(files, upright).reshape(-1, 2)
-
-
-def _size_by_pillow(data: bytes, upright: bool) -> tuple[int, int]:
-    from PIL import Image
-
-    Image.init()
-    try:
-        with Image.open(io.BytesIO(data), formats=[name for name in _pillow._FORMATS if name in Image.OPEN]) as picture:
-            # Pillow gives the size of a TIFF file upright already.
-            turned = upright and picture.format != "TIFF" and picture.getexif().get(_ORIENTATION_TAG) in _TRANSPOSING
-            return (picture.width, picture.height) if turned else (picture.height, picture.width)
-    except Exception as error:  # Pillow raises many types for a bad file
-        if is_machine_fault(error):
-            raise
-        return 0, 0
