@@ -43,12 +43,11 @@ def with_feedline(folder, masks):
     started = time.perf_counter()
     coco = fl.read_coco(folder / "coco.json", folder, masks=masks)
     report(f"read_coco(masks={masks})", started)
-    with coco.shuffle().take(2000).map(len).batch(50).prefetch(workers=4, executor="processes") as batches:
+    with coco.shuffle().take(32).map(len).batch(2).prefetch(workers=4, executor="processes") as batches:
         list(batches)
         workers = " ".join(path.read_text() for path in Path("/proc/self/task").glob("*/children")).split()
-        print(
-            f"  with {len(workers)} more processes: {sum(megabytes('Pss', 'smaps_rollup', one) for one in ['self', *workers])} MB"
-        )
+        total = sum(megabytes("Pss", "smaps_rollup", one) for one in ["self", *workers])
+        print(f"  with {len(workers)} worker processes: {total} MB")
 
 
 def with_pycocotools(folder):
