@@ -47,6 +47,11 @@ def test_all_annotations_follow_the_picture(geometry):
     assert seen > 30
 
 
+def test_a_field_of_objects_that_is_left_out_gets_a_warning():
+    with pytest.warns(UserWarning, match="leaves 'masks' as it is.*instance_masks="):
+        image.apply(scene(), image.together(image.center_crop(9), boxes="boxes", box_fields="labels"))
+
+
 def test_mirrored_keypoints_change_places():
     sample = {"image": np.zeros((8, 10, 3), np.uint8), "points": [[[1, 2, 2], [7, 3, 1], [5, 5, 0]]]}
     flip = image.together(image.random_flip(1), keypoints="points", keypoint_flip=[1, 0, 2])

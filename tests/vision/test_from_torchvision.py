@@ -47,6 +47,8 @@ FIXED = {
     "v1's padding": ([v1.RandomCrop((54, 68), (1, 2, 3, 4), padding_mode="reflect")], 0, 0),
     "tensors first": ([v2.ToImage(), v2.Resize(30), v2.RandomVerticalFlip(1), FLOATS[1]], 2 / 255, 0),
     "a flip of floats": ([v1.ToTensor(), v1.RandomHorizontalFlip(1), v1.Pad(2)], 0, 0),
+    "three channels of grey": ([v2.Grayscale(), *FLOATS, v2.Normalize(MEAN, STD)], 0, 0),
+    "a type for a PIL image": (FLOATS[::-1], 0, 1),
     "a subclass": ([Upside(1), v2.CenterCrop(20), *FLOATS], 0, 1),
     "a hook": ([hooked(), *FLOATS], 0, 1),
     "a function": ([v2.CenterCrop(30), lambda picture: picture.convert("L"), v1.ToTensor()], 0, 1),

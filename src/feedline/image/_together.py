@@ -1,5 +1,6 @@
 """One geometry for several pictures and their annotations."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from feedline.image._steps import StepTransform
 from feedline.transform import Transform
 
 _Names = Hashable | Sequence[Hashable]
+_OF_EACH_OBJECT = {"labels": "box_fields", "iscrowd": "box_fields", "masks": "instance_masks", "keypoints": "keypoints"}
 _SEAL = step_of(_native.steps.seal)
 
 
@@ -64,6 +66,7 @@ class _Together(ImageTransform):
             for row in range(len(keys)) if shapes != sizes[first] else ():
                 check_size(name, shapes[row], first, sizes[first][row], origins[row], context)
         if names := self._instances.names:
+            self._warn_of_others(fields)
             rows = Fields(dict, {name: fields.field(name) for name in names}, len(keys)).values(context)
             places = zip(rows, sizes[first], step_keys, origins, strict=True)
             rows = [
@@ -79,6 +82,12 @@ class _Together(ImageTransform):
         for name, one in pictures.items():
             fields = fields.with_field(name, self._moved(one, by_transform, origins, context))
         return fields
+
+    def _warn_of_others(self, fields: Fields) -> None:
+        for name, argument in _OF_EACH_OBJECT.items() if self._instances.boxes is not None else ():
+            if name in fields.columns and name not in (*self._instances.names, *self._images, *self._masks):
+                problem = f"together leaves {name!r} as it is, so its rows may no longer be those of the boxes"
+                warnings.warn(f"{problem}; name it in {argument}=, or drop it with keep", stacklevel=1)
 
     def _moved(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         for transform, own in zip(self._transforms, keys.T, strict=True):

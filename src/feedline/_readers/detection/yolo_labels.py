@@ -88,6 +88,9 @@ def _object_in(words: list[str], layout: Layout) -> tuple[float, ...]:
     elif len(numbers) >= 6 and len(numbers) % 2 == 0 and not layout.keypoint_numbers:
         box = min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
         x, y, width, height = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2, box[2] - box[0], box[3] - box[1]
+        if max(x, y, width, height) > _MOST:
+            problem = f"as a polygon it reaches {max(numbers):g}, which is not a share of the picture, from 0 to 1"
+            raise ValueError(f"{problem}; if it is a box with keypoints, give kpt_shape in data.yaml")
     else:
         raise ValueError(
             f"after the class it has {len(numbers)} numbers, which are neither a box (x, y, width and height), nor a "

@@ -43,9 +43,10 @@ def from_torchvision(transform: Any) -> tuple[Transform, ...]:
 
 
 def _expected_by(steps: Sequence[Any]) -> Form:
-    """A PIL image, unless the steps need a tensor before any of them can have made one."""
-    for name in map(name_of, steps):
-        if name in OF_TENSORS:
+    """A PIL image, unless the steps need a tensor and none of them makes one. v2's pass a PIL image through."""
+    names = list(map(name_of, steps))
+    for name in names:
+        if name == "ToPILImage" or (name in OF_TENSORS and set(names).isdisjoint(TO_TENSOR)):
             return Form(Kind.BYTES)
         if name in (*TO_TENSOR, *_OPEN) or name.startswith("timm."):
             break

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from feedline._columns.columns import Column
+from feedline._columns.context import TaskContext
+from feedline._columns.keys import Indices, Keys
 from feedline.image import _color, _geometry, _padding, _policies, _scales
 from feedline.image._choices import one_of, random_apply
 from feedline.image._erasing import random_erasing
-from feedline.image._normalize import normalize
+from feedline.image._normalize import Normalize, normalize
 from feedline.image._torchvision import timm_twins
 from feedline.image._torchvision.forms import Form, Kind
 from feedline.transform import Transform
@@ -96,9 +99,20 @@ def _conversion(name: str, step: Any, form: Form) -> Twin | None:
     return ([], form) if name in ("ToDtype", "ConvertImageDtype") and is_float and step.dtype is torch.float32 else None
 
 
+class _Broadcasting(Normalize):
+    """With three means, v2's makes three channels of a grey picture."""
+
+    def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
+        pictures: Column = (given := self._pictures(column, origins, context))
+        if given.channel_counts() == {1} and not self._how.fits(1):
+            pictures = _color.grayscale(3)._apply(given, keys, origins, context)
+        return super()._apply(pictures, keys, origins, context)
+
+
 def _after_conversion(name: str, step: Any, form: Form) -> Twin | None:
     if name == "Normalize" and form.kind is Kind.SCALED:
-        return [normalize(*(np.asarray(one, np.float64).tolist() for one in (step.mean, step.std)))], form.finished()[1]
+        twin: Any = normalize(*(np.asarray(one, np.float64).tolist() for one in (step.mean, step.std)))
+        return [_Broadcasting(twin._how) if _is_v2(step) else twin], form.finished()[1]
     if name not in ("RandomErasing", "timm.RandomErasing"):
         return None
     if form.kind in (Kind.SCALED, Kind.NORMALIZED):
