@@ -62,7 +62,7 @@ def assert_same(ours, theirs):
 
 def test_it_takes_torchs_arguments_in_torchs_order():
     ours, theirs = (list(inspect.signature(kind).parameters.values()) for kind in (DataLoader, data.DataLoader))
-    assert [(p.name, p.kind, p.default) for p in ours[:-2]] == [(p.name, p.kind, p.default) for p in theirs]
+    assert [(p.name, p.kind, p.default) for p in ours[:-3]] == [(p.name, p.kind, p.default) for p in theirs]
     assert not issubclass(DataLoader, data.DataLoader)
     with pytest.raises(ValueError, match="mutually exclusive"):
         DataLoader([1], shuffle=True, sampler=[0])

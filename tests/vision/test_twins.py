@@ -51,7 +51,7 @@ FIXED = [
 AFFINE = {"degrees": 30, "translate": (0.1, 0.2), "scale": (0.7, 1.3), "shear": (-10, 20, 0, 15), "fill": 99}
 RANDOM = [
     (image.random_resized_crop(24, (0.2, 0.9), (0.5, 3)), v2.RandomResizedCrop(24, (0.2, 0.9), (0.5, 3))),
-    (image.random_crop(60, 2, True, 200), v2.RandomCrop(60, 2, True, 200)),
+    (image.random_crop(60, 2, pad_if_needed=True, fill=200), v2.RandomCrop(60, 2, True, 200)),
     (image.random_vertical_flip(0.3), v2.RandomVerticalFlip(0.3)),
     (image.random_rotation((10, 80), expand=True), v2.RandomRotation((10, 80), expand=True)),
     (image.random_affine(**AFFINE), v2.RandomAffine(**AFFINE)),

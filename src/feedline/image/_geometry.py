@@ -46,6 +46,7 @@ def center_crop(size: int | Sequence[int]) -> Transform:
 def random_crop(
     size: int | Sequence[int],
     padding: int | Sequence[int] = 0,
+    *,
     pad_if_needed: bool = False,
     fill: float | Sequence[float] = 0,
 ) -> Transform:

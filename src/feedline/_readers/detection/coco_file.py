@@ -173,7 +173,11 @@ class CocoFile:
         boxes, crowds = self._records["box"], self._records["iscrowd"]
         yield pictures < 0, "image_id", "is not among the images"
         yield labels < 0, "category_id", "is not among the categories"
-        yield ~(np.abs(boxes) <= _FARTHEST).all(axis=1), "bbox", "is not left, top, width and height in pixels, as four numbers without quotes"
+        yield (
+            ~(np.abs(boxes) <= _FARTHEST).all(axis=1),
+            "bbox",
+            "is not left, top, width and height in pixels, as four numbers without quotes",
+        )
         yield (boxes[:, 2:] < 0).any(axis=1), "bbox", "has a negative width or height"
         yield (crowds != 0) & (crowds != 1), "iscrowd", "is neither 0 nor 1"
 

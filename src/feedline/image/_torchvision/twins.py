@@ -162,7 +162,7 @@ def _random_crop(step: Any, _: Form) -> list[Transform]:
         left, right, top, bottom = step.padding
         padding = left, top, right, bottom
     if step.padding_mode == "constant":
-        return [_geometry.random_crop(step.size, padding, step.pad_if_needed, fill)]
+        return [_geometry.random_crop(step.size, padding, pad_if_needed=step.pad_if_needed, fill=fill)]
     if step.pad_if_needed or np.min(padding) < 0:
         raise ValueError("random_crop pads with a colour")
     return [_padding.pad(padding, 0, step.padding_mode), _geometry.random_crop(step.size)]
