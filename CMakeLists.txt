@@ -50,11 +50,12 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/records/json.cpp
   native/records/json_array.cpp
   native/records/json_survey.cpp
-  native/records/packed_rows.cpp
   native/records/parquet.cpp
   native/records/spans.cpp
   native/records/tar.cpp
   native/records/tfrecord.cpp
+  native/tables/ids.cpp
+  native/tables/leaves.cpp
 )
 target_include_directories(_native PRIVATE native)
 target_compile_definitions(_native PRIVATE FEEDLINE_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")

@@ -54,9 +54,11 @@ inline void require_spans(size_t size, const Indices& starts, const Indices& end
 }
 
 inline void require_in_range(const Indices& indices, size_t size) {
-  for (size_t i = 0; i < indices.size(); ++i) {
-    if (static_cast<size_t>(indices.data()[i]) >= size) throw nb::index_error("an index is out of range");
-  }
+  // An index is too large, or negative, if it or its distance from the last has the top bit. That vectorises.
+  const int64_t* index = indices.data();
+  uint64_t bits = 0;
+  for (size_t i = 0, count = indices.size(); i < count; ++i) bits |= index[i] | (size - 1 - index[i]);
+  if (bits >> 63) throw nb::index_error("an index is out of range");
 }
 
 }  // namespace feedline

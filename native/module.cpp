@@ -9,6 +9,7 @@
 #include "permute.h"
 #include "random.h"
 #include "records/bindings.h"
+#include "tables/bindings.h"
 
 using namespace feedline;
 
@@ -42,7 +43,8 @@ NB_MODULE(_native, module) {
   bind_lists(module);
   bind_packing(module);
   bind_spans(module);
-  bind_packed_rows(module);
+  bind_leaves(module);
+  bind_ids(module);
   bind_record_formats(module);
   bind_coco(module);
   bind_ctf(module);

@@ -2,15 +2,16 @@
 
 import argparse
 import os
-import statistics
+import sys
 import tempfile
-import time
-from collections import deque
 from pathlib import Path
 
 import contestants
 import inputs
 import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1]))
+from rounds import in_alternating_rounds, ratio
 
 WORKLOADS = {
     "text": ["feedline", "the_tokenizer_alone", "datasets", "datasets_as_usual"],
@@ -28,19 +29,11 @@ def race(workload, folder, rounds):
     passes = {name: getattr(contestants, f"{workload}_with_{name}")(folder) for name in WORKLOADS[workload]}
     counts = {name: counted(one_pass()) for name, one_pass in passes.items()}  # which also warms each up
     assert len({real for real, _ in counts.values()}) == 1, counts
-    seconds = {name: [] for name in passes}
-    for number in range(rounds):
-        for name in list(passes)[:: -1 if number % 2 else 1]:
-            started = time.process_time()
-            deque(passes[name](), maxlen=0)
-            seconds[name].append(time.process_time() - started)
-    for name, times in seconds.items():
-        (real, size), ratios = counts[name], [t / ours for t, ours in zip(times, seconds["feedline"], strict=True)]
-        print(
-            f"{workload:7} {name:21} {real / statistics.median(times) / 1e6:7.2f}M tokens/s, {1 - real / size:.2%} "
-            f"padding; feedline is {statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})",
-            flush=True,
-        )
+    seconds = in_alternating_rounds(passes, rounds)
+    for name, own in seconds.items():
+        real, size = counts[name]
+        rate = f"{real / np.median(own) / 1e6:7.2f}M tokens/s, {1 - real / size:.2%} padding"
+        print(f"{workload:7} {name:21} {rate}; feedline is {ratio(own, seconds['feedline'])}", flush=True)
 
 
 def main():

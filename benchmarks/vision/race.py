@@ -1,14 +1,11 @@
 """Races the vision recipes against tuned peers, by the CPU time of all threads and workers, in alternating rounds."""
 
 import argparse
-import gc
 import importlib
 import os
-import resource
 import statistics
 import sys
 import tempfile
-from collections import deque
 from pathlib import Path
 
 import inputs
@@ -16,6 +13,7 @@ import torch
 
 sys.path.append(str(Path(__file__).parents[1]))
 from photos import jpegs_in, sample_photos
+from rounds import in_alternating_rounds, ratio
 
 BOTH = ["torchvision", "albumentations"]
 ALL = [*BOTH, "torchvision:with_pillow"]
@@ -31,33 +29,19 @@ PEERS = {
 }
 
 
-def cpu_seconds():
-    """A worker process counts once it has ended."""
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-
 def contestant(name, recipe, folder):
     module, _, variant = name.partition(":")
-    return getattr(importlib.import_module(f"with_{module}"), f"{recipe}_{variant}".rstrip("_"))(folder)
+    return getattr(importlib.import_module(f"with_{module}"), f"{recipe}_{variant}".rstrip("_"))(folder).__iter__
 
 
 def race(recipe, folder, count, options):
     passes = {name: contestant(name, recipe, folder) for name in ["feedline", *PEERS[recipe] * (not options.alone)]}
     count *= 4 if recipe == "image_folder" else 1
-    times = {name: [] for name in passes}
-    for number in range(1 + options.rounds):  # the first warms each up
-        for name in list(passes)[:: -1 if number % 2 else 1]:
-            gc.collect()
-            started = cpu_seconds()
-            deque(passes[name], maxlen=0)
-            times[name] += [(cpu_seconds() - started) / count] * bool(number)
-    for name, own in times.items():
-        ratios = [theirs / ours for theirs, ours in zip(own, times["feedline"], strict=True)]
-        print(
-            f"{recipe:13} {name:28} {1e3 * statistics.median(own):6.2f} ms a sample; feedline is "
-            f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})",
-            flush=True,
-        )
+    in_alternating_rounds(passes, 1)  # to warm each up
+    seconds = in_alternating_rounds(passes, options.rounds)
+    for name, own in seconds.items():
+        each = f"{1e3 * statistics.median(own) / count:6.2f} ms a sample"
+        print(f"{recipe:13} {name:28} {each}; feedline is {ratio(own, seconds['feedline'])}", flush=True)
 
 
 def main():

@@ -69,7 +69,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   read_json(text);
   for (const char kind : {'x', 'L', '0'}) read_tar(text, kind);
   if (json::find_items(text).used > size) std::abort();
-  parquet::statistics(text);
+  parquet::bounds(text, 0);
   csv::KindCounts kinds{};
   csv::count_kind(text, size % 2, kinds);
   if (kinds[csv::kCells] != 1) std::abort();

@@ -6,6 +6,5 @@ namespace feedline {
 
 void bind_record_formats(nb::module_& module);
 void bind_spans(nb::module_& module);
-void bind_packed_rows(nb::module_& module);
 
 }  // namespace feedline

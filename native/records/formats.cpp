@@ -179,6 +179,7 @@ void bind_record_formats(nb::module_& module) {
   });
   module.def("parse_examples", parse_examples);
   module.def("json_columns", json_columns);
+  module.def("json_value_size", [](Bytes data) { return json::value_end(text_in(data), 0, '}'); });
   module.def("json_items", [](Bytes data) {
     json::Items items;
     {
@@ -189,6 +190,13 @@ void bind_record_formats(nb::module_& module) {
   });
   module.def("csv_rows", csv_rows);
   module.def("csv_join", csv_join);
+  module.def("parquet_chunks", [](Bytes footer) { return as_array(parquet::chunks(text_in(footer))); });
+  module.def("parquet_bounds", [](Bytes footer, size_t column) {
+    nb::list pairs;
+    for (const auto [low, high] : parquet::bounds(text_in(footer), column))
+      pairs.append(nb::make_tuple(nb::bytes(low.data(), low.size()), nb::bytes(high.data(), high.size())));
+    return pairs;
+  });
   module.def("parquet_statistics", [](Bytes footer) { return parquet::statistics(text_in(footer)); });
 }
 

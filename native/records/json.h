@@ -30,4 +30,7 @@ struct Items {
 // The whole items in `text`, which starts between two items of an array. What is wrong within one shows when parsed.
 Items find_items(std::string_view text);
 
+// Of the value that starts at `at`: where the comma or the `closing` bracket after it is, or a place past the text.
+size_t value_end(std::string_view text, size_t at, char closing);
+
 }  // namespace feedline::json

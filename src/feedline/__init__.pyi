@@ -1,5 +1,8 @@
 from feedline import image as image
+from feedline import table as table
 from feedline import text as text
+from feedline._readers.arrow.readers import from_table as from_table
+from feedline._readers.arrow.readers import read_arrow as read_arrow
 from feedline._readers.cbf import read_cbf as read_cbf
 from feedline._readers.cifar import read_cifar as read_cifar
 from feedline._readers.combine import concat as concat
@@ -13,6 +16,7 @@ from feedline._readers.files import read_files as read_files
 from feedline._readers.idx import read_idx as read_idx
 from feedline._readers.image_folder import read_image_folder as read_image_folder
 from feedline._readers.image_list import read_image_list as read_image_list
+from feedline._readers.jsonl import read_json as read_json
 from feedline._readers.jsonl import read_jsonl as read_jsonl
 from feedline._readers.memory import from_arrays as from_arrays
 from feedline._readers.memory import from_generator as from_generator

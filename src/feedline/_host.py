@@ -32,13 +32,29 @@ def usable_cpus() -> int:
     return min([cpus, *cgroup_quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
 
 
-def cgroup_quotas(membership: Path, root: Path) -> list[int]:
-    """The quotas, in whole CPUs, of this process's control group and those above it."""
+def memory_share() -> int:
+    """The bytes of the machine or container, over the ranks on it."""
+    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for group in _control_groups(Path("/proc/self/cgroup")):
+        for file in (f"{group}/memory.max", f"memory/{group}/memory.limit_in_bytes"):
+            with contextlib.suppress(OSError, ValueError):  # no such group, or "max"
+                sizes.append(int(Path("/sys/fs/cgroup", file).read_text()))
+    ranks = os.environ.get("LOCAL_WORLD_SIZE", "")
+    return min(sizes) // max(int(ranks) if ranks.isdecimal() else 1, 1)
+
+
+def _control_groups(membership: Path) -> set[Path]:
+    """This process's, and those above them."""
     groups = [Path()]
     with contextlib.suppress(OSError):
         groups += [Path(line.split(":", 2)[2].lstrip("/")) for line in membership.read_text().splitlines()]
+    return {above for own in groups for above in (own, *own.parents)}
+
+
+def cgroup_quotas(membership: Path, root: Path) -> list[int]:
+    """In whole CPUs."""
     quotas = []
-    for group in {above for own in groups for above in (own, *own.parents)}:
+    for group in _control_groups(membership):
         version_2 = [root / group / "cpu.max"]
         version_1 = [root / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
         for files in (version_2, version_1):

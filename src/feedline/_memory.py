@@ -15,6 +15,8 @@ from feedline._budget import budget
 ALIGNMENT = 64
 _SMALLEST_POOLED = 1 << 17  # below this, malloc reuses memory without page faults by itself
 _MOST_IDLE_BLOCKS = 16
+# A table's batches take a small block for each column. Those are kept by their sizes, which are powers of two.
+_SMALL_SIZES, _IDLE_BYTES_OF_A_SIZE = (1 << 17, 1 << 18, 1 << 19, 1 << 20), 1 << 25
 _MOST_UNFIT_BYTES = 1 << 26  # of idle blocks that are kept, once a size is asked for that none of them has
 
 Bytes = NDArray[np.uint8]
@@ -54,7 +56,7 @@ class _Lease:
         self.__array_interface__ = {"data": (address, False), "shape": block.shape, "typestr": "|u1", "version": 3}
 
     def __del__(self) -> None:
-        self._pool.idle.append(self._block)
+        self._pool.small.get(len(self._block), self._pool.idle).append(self._block)
 
 
 class Pool:
@@ -62,13 +64,19 @@ class Pool:
 
     def __init__(self) -> None:
         self.idle: deque[Bytes] = deque(maxlen=_MOST_IDLE_BLOCKS)
+        self.small = {size: deque[Bytes](maxlen=_IDLE_BYTES_OF_A_SIZE // size) for size in _SMALL_SIZES}
 
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
         size = math.prod(shape) * dtype.itemsize
         budget.spend(size)
         if size < _SMALLEST_POOLED:
-            return np.ndarray(shape, dtype, aligned_bytes(size))
+            return np.ndarray(
+                shape, dtype, block := np.empty(size + ALIGNMENT, np.uint8), -_native.address(block) % ALIGNMENT
+            )
         return np.ndarray(shape, dtype, np.asarray(_Lease(self._block(size), self)))
+
+    def bytes(self, size: int) -> Bytes:
+        return self.empty((size,), np.dtype(np.uint8))
 
     def empty_batches(self, count: int, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
         """Has `count` along its first axis, each of them contiguous and aligned."""
@@ -86,6 +94,11 @@ class Pool:
         return result
 
     def _block(self, size: int) -> Bytes:
+        if (alike := self.small.get(rounded := 1 << (size - 1).bit_length())) is not None:
+            try:
+                return alike.pop()
+            except IndexError:
+                return aligned_bytes(rounded)
         for _ in range(len(self.idle)):
             try:
                 block = self.idle.popleft()
@@ -100,4 +113,4 @@ class Pool:
         return aligned_bytes(size)
 
     def close(self) -> None:
-        self.idle = deque(maxlen=0)
+        self.idle, self.small = deque(maxlen=0), {}

@@ -160,12 +160,38 @@ class Dataset:
         return self._then(sample.Sample(self._node, cumulative, draws, _checks.integer("seed", seed)))._checked()
 
     def split(
-        self, fractions: Sequence[float], *, seed: int = 0, shuffle: bool = True, stratify: Any = None
+        self,
+        fractions: Sequence[float],
+        *,
+        seed: int = 0,
+        shuffle: bool = True,
+        stratify: Any = None,
+        groups: Any = None,
     ) -> tuple[Dataset, ...]:
-        """Disjoint parts that are the same in every epoch. `stratify` is a field's name, or one label per element."""
+        """Divides the elements into disjoint parts, which are the same in every epoch.
+
+        Args:
+            fractions: The share of each part. They add up to 1.
+            seed: Of the choice.
+            shuffle: If False, the parts are consecutive runs.
+            stratify: A field's name, or a label for each element. Each label has the same share in every part.
+            groups: A field's name, or a value for each element. The elements of one group, such as a patient, stay in
+                one part, so a part's size may be off by up to one group.
+
+        Example:
+            >>> visits = fl.from_arrays({"patient": [7, 7, 8, 9, 9, 3]})
+            >>> train, test = visits.split([0.5, 0.5], groups="patient")
+            >>> set(train.column("patient")) & set(test.column("patient"))
+            set()
+        """
         split.check_splittable(self._node)
         borders, seed = split.borders_of(fractions, len(self)), _checks.integer("seed", seed)
-        if stratify is None:
+        if groups is not None and stratify is not None:
+            raise ValueError("split takes either stratify or groups")
+        if groups is not None:
+            groups = self.column(groups) if isinstance(groups, str | int) else groups
+            parts = split.split_grouped(self._node, borders, seed if _checks.flag("shuffle", shuffle) else None, groups)
+        elif stratify is None:
             parts = split.split_plainly(self._node, borders, seed if _checks.flag("shuffle", shuffle) else None)
         elif not shuffle:
             raise ValueError("a stratified split draws at random, so it needs shuffle=True")

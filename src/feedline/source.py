@@ -25,6 +25,7 @@ class Source(abc.ABC):
     """A numbered set of records. Subclass it to add a reader, and pass an instance to `Dataset`."""
 
     _needs_lanes_to_shard = False  # each rank decodes all of it for its share
+    _is_batched = False  # it gains from many rows in one call, so its tasks should be large
 
     @abc.abstractmethod
     def __len__(self) -> int: ...

@@ -12,9 +12,9 @@ from support import run
 from writers import saved
 
 import feedline as fl
-from feedline._readers.parquet import columns as parquet_columns
-from feedline._readers.parquet import rows as row_store
+from feedline._readers.arrow import row_store
 from feedline._readers.parquet import source
+from feedline._readers.parquet import table as parquet_table
 from feedline._readers.parquet.footer import read_footer
 from feedline._storage.files import look_up
 
@@ -79,12 +79,10 @@ def test_missing_numbers_are_nan_and_never_zero(tmp_path):
 @pytest.mark.parametrize("kept_in_memory", [5000, 1 << 20])
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_a_pass_decodes_each_row_group_once(tmp_path, monkeypatch, kept_in_memory, shuffled):
-    monkeypatch.setattr(row_store, "KEPT_IN_MEMORY", kept_in_memory)
-    monkeypatch.setattr(parquet_columns, "_BATCH_ROWS", 64)
-    decoded, decode = [], source.ParquetFiles._decode
-    monkeypatch.setattr(
-        source.ParquetFiles, "_decode", lambda self, owner: decoded.append(owner) or decode(self, owner)
-    )
+    monkeypatch.setattr(row_store, "kept_in_memory", lambda _: kept_in_memory)
+    monkeypatch.setattr(parquet_table, "_BATCH_ROWS", 64)
+    decoded, decode = [], source._Decoder.__call__
+    monkeypatch.setattr(source._Decoder, "__call__", lambda self, owner: decoded.append(owner) or decode(self, owner))
     columns = {"n": range(3000), "text": [str(n) * (n % 5) for n in range(3000)]}
     ds = fl.read_parquet(written(tmp_path / "a.parquet", columns, row_group_size=150))
     rows = run((ds.shuffle().batch(16).prefetch(workers=3) if shuffled else ds.batch(16)).unbatch().as_tuple())
@@ -218,13 +216,17 @@ def test_the_columns_with_nulls_are_those_that_pyarrow_reports(tmp_path, seed):
     assert read_footer(*look_up([str(tmp_path / "a")])).with_nulls == expected
 
 
-def test_no_damaged_byte_of_a_footer_ends_the_process(tmp_path):
+@pytest.mark.parametrize("options", [{}, {"lanes": 1}, {"filters": [("text", "<", "c")]}])
+def test_no_damaged_byte_of_a_footer_ends_the_process(tmp_path, options):
     pq.write_table(pa.table({"n": [1, None], "text": ["a", "b"]}), tmp_path / "a", store_schema=False)
     whole, refused = (tmp_path / "a").read_bytes(), 0
     for at in range(len(whole) - 8 - int.from_bytes(whole[-8:-4], "little"), len(whole) - 8):
         path = saved(tmp_path / "b", whole[:at] + bytes([whole[at] ^ 8]) + whole[at + 1 :])
         try:
-            assert len(list(fl.read_parquet(path))) == 2
-        except fl.DataError:
-            refused += 1
+            count = len(list(fl.read_parquet(path, **options)))
+        except ValueError as error:
+            refused += isinstance(error, fl.DataError)
+            assert isinstance(error, fl.DataError) or "cannot use filters" in str(error)  # noqa: PT017
+        else:
+            assert count == 2 or "filters" in options  # which trust the statistics
     assert refused

@@ -13,6 +13,7 @@ from feedline._columns.isolating import NO_ROW, all_or_each
 from feedline._columns.joining import split_fields
 from feedline._columns.keys import Indices
 from feedline._columns.sequences import Sequences
+from feedline._columns.texts import Texts
 
 T = TypeVar("T")
 _UNNAMED = BatchField(str, ("",))
@@ -25,6 +26,8 @@ def as_rows(column: Column, context: TaskContext, writable: bool = True) -> Any:
     if not writable and isinstance(column, ArrayRows) and (view := column.view()) is not None:
         return view
     if isinstance(column, Sequences) and column.steps is None:  # even where these few are of one length
+        return column.values(context)
+    if isinstance(column, Texts):
         return column.values(context)
     column = column if isinstance(column, ArrayRows | Sequences) else column.materialize(context)
     try:

@@ -183,7 +183,10 @@ class ArrayRows(Column):
 
     def rows(self) -> NDArray[Any]:
         """To be read, not handed on."""
-        return self.array if self._indices is None else self.array[self._indices]
+        if self._indices is None:
+            return self.array
+        self.write((out := np.empty((len(self), *self.array.shape[1:]), self.array.dtype.newbyteorder("=")))[None])
+        return out
 
     def view(self) -> NDArray[Any] | None:
         """Read-only, if the rows are neighbours."""
@@ -205,19 +208,29 @@ class ArrayRows(Column):
         return ArrayRows(self.array, chosen, self.materialized)
 
     def gather(self, context: TaskContext) -> NDArray[Any]:
+        if self._indices is None and self.array.dtype.isnative:
+            (out := context.pool.empty(self.array.shape, self.array.dtype))[...] = self.array
+            return out
         return self.stack_evenly(1, context)[0]
 
     def stack_evenly(self, count: int, context: TaskContext) -> list[NDArray[Any]]:
-        array, size = self.array, len(self) // count
-        out = context.pool.empty_batches(count, (size, *array.shape[1:]), array.dtype.newbyteorder("="))
+        out = self.empty_batches(count, len(self) // count, context)
+        self.write(out)
+        return list(out)
+
+    def empty_batches(self, count: int, size: int, context: TaskContext) -> NDArray[Any]:
+        return context.pool.empty_batches(count, (size, *self.array.shape[1:]), self.array.dtype.newbyteorder("="))
+
+    def write(self, out: NDArray[Any]) -> None:
+        """Into batches, which are along its first axis."""
+        array = self.array
         if self._indices is None:
             out[...] = array.reshape(out.shape)
         elif out.size and array.dtype.isnative and array[:1].flags.c_contiguous:
             rows = array.reshape(len(array), -1).view(np.uint8)
-            _native.gather(rows, self._indices, out.reshape(count, -1).view(np.uint8))
+            _native.gather(rows, self._indices, out.reshape(len(out), -1).view(np.uint8))
         else:
             out[...] = array[self._indices].reshape(out.shape)
-        return list(out)
 
     def values(self, context: TaskContext) -> list[Any]:
         return list(self.gather(context))
@@ -230,7 +243,11 @@ class ArrayRows(Column):
 
     def compact(self) -> ArrayRows:
         """Rows that have not been gathered yet are their source's."""
-        return ArrayRows(self.array[self.indices], materialized=True) if self.materialized else self
+        return (
+            ArrayRows(self.rows().copy() if self._indices is None else self.rows(), None, True)
+            if self.materialized
+            else self
+        )
 
     def spec(self, context: TaskContext) -> TensorSpec:
         return TensorSpec(self.array.shape[1:], self.array.dtype.newbyteorder("="))

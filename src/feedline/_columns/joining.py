@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,7 @@ from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices
 from feedline._columns.nested import Nested
 from feedline._columns.permutation import groups
+from feedline._columns.texts import Texts
 
 _SMALL_ROW_BYTES = 1024
 
@@ -28,7 +32,7 @@ class Joined(Column):
     def __len__(self) -> int:
         return len(self.owner)
 
-    def take(self, rows: Choice) -> Joined:
+    def take(self, rows: Choice) -> Column:
         return Joined(self.parts, self.owner[rows], self.local[rows])
 
     def pieces(self) -> list[tuple[Column, Indices]]:
@@ -61,13 +65,17 @@ class Joined(Column):
         return out
 
     def materialize(self, context: TaskContext) -> Column:
-        return scatter([(part.materialize(context), rows) for part, rows in self.pieces()])
+        return self.with_each(lambda part: part.materialize(context))
+
+    def with_each(self, change: Callable[[Column], Column]) -> Column:
+        """The same rows, where what is used of each part has been changed."""
+        return scatter([(change(part), rows) for part, rows in self.pieces()])
 
     def borrow(self) -> Joined:
         return Joined([part.borrow() for part in self.parts], self.owner, self.local)
 
     def compact(self) -> Column:
-        return scatter([(part.compact(), rows) for part, rows in self.pieces()])
+        return self.with_each(lambda part: part.compact())
 
     def spec(self, context: TaskContext) -> Any:
         return specs.common_spec(part.spec(context) for part, _ in self.pieces())
@@ -77,6 +85,79 @@ class Joined(Column):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return scatter, (self.pieces(),)
+
+
+class Concatenated(Joined):
+    """The rows of its parts, one after the other. As long as it is only sliced, it needs no numbers for them."""
+
+    def __init__(self, parts: Sequence[Column]) -> None:
+        self.parts, self._starts = parts, list(itertools.accumulate(map(len, parts), initial=0))
+
+    @cached_property
+    def owner(self) -> Indices:  # type: ignore[override]
+        return np.repeat(np.arange(len(self.parts)), np.diff(self._starts))
+
+    @cached_property
+    def local(self) -> Indices:  # type: ignore[override]
+        return count_within(np.diff(self._starts))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def take(self, rows: Choice) -> Column:
+        if not isinstance(rows, slice) or not (span := range(len(self))[rows]) or span.step != 1:
+            return Joined(self.parts, self.owner[rows], self.local[rows])
+        first, last = (bisect.bisect_right(self._starts, row) - 1 for row in (span[0], span[-1]))
+        own = zip(self.parts[first : last + 1], self._starts[first:], strict=False)
+        return join([part.take(slice(max(span.start - start, 0), span.stop - start)) for part, start in own])
+
+    def pieces(self) -> list[tuple[Column, Indices]]:
+        spans = zip(self.parts, itertools.pairwise(self._starts), strict=True)
+        return [(part, np.arange(start, stop)) for part, (start, stop) in spans if start < stop]
+
+    def values(self, context: TaskContext) -> list[Any]:
+        return [value for part in self.parts if len(part) for value in part.values(context)]
+
+    def alike_arrays(self) -> list[ArrayRows] | None:
+        arrays = [part for part in self.parts if isinstance(part, ArrayRows)]
+        kinds = {(part.array.dtype, part.array.shape[1:]) for part in arrays}
+        return arrays if len(arrays) == len(self.parts) and len(kinds) == 1 else None
+
+    def stack_evenly(self, count: int, context: TaskContext) -> list[Any] | None:
+        if not (arrays := self.alike_arrays()):
+            return None
+        out = arrays[0].empty_batches(count, len(self) // count, context)
+        if not out.flags.c_contiguous:
+            return ArrayRows(self.stack(context, BatchField(str))).stack_evenly(count, context)
+        rows = out.reshape(1, len(self), *out.shape[2:])
+        for part, (start, stop) in zip(arrays, itertools.pairwise(self._starts), strict=True):
+            part.write(rows[:, start:stop])
+        return list(out)
+
+    def stack(self, context: TaskContext, place: BatchField) -> Any:
+        if all(isinstance(part, Texts) for part in self.parts):
+            return self.values(context)
+        return batches[0] if (batches := self.stack_evenly(1, context)) else super().stack(context, place)
+
+    def materialize(self, context: TaskContext) -> Column:
+        if (arrays := self.alike_arrays()) and not all(part.materialized for part in arrays):
+            return ArrayRows(self.stack(context, BatchField(str)), materialized=True)
+        return super().materialize(context)
+
+    def with_each(self, change: Callable[[Column], Column]) -> Column:
+        return join([change(part) for part in self.parts if len(part)] or self.parts[:1])
+
+    def decoded(self, context: TaskContext) -> Column:
+        return consolidated(self.with_each(lambda part: part.decoded(context)))
+
+    def borrow(self) -> Joined:
+        return Concatenated([part.borrow() for part in self.parts])
+
+    def row_bytes(self) -> int:
+        return next((part.row_bytes() for part in self.parts if len(part)), 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Concatenated, (self.parts,)
 
 
 def _with_rules_of(parts: Sequence[Column], items: list[Any], borrowed: bool) -> Objects:
@@ -91,26 +172,36 @@ def join(parts: Sequence[Column]) -> Column:
     if len(objects) == len(parts):
         items = [item for part in objects for item in part.items]
         return _with_rules_of(objects, items, any(part.borrowed for part in objects))
-    lengths = [len(part) for part in parts]
     fields = [part for part in parts if isinstance(part, Fields)]
     if len(fields) == len(parts) and all(part.layout == fields[0].layout for part in fields):
         columns = {name: join([part.columns[name] for part in fields]) for name in fields[0].columns}
-        return Fields(fields[0].layout.kind, columns, sum(lengths))
-    return Joined(parts, np.repeat(np.arange(len(parts)), lengths), count_within(lengths))
+        return Fields(fields[0].layout.kind, columns, sum(map(len, parts)))
+    return Concatenated([one for part in parts for one in (part.parts if isinstance(part, Concatenated) else [part])])
 
 
 def consolidated(column: Column) -> Column:
-    """The same rows, with each field of small arrays in one part, which is quicker to take from than many."""
+    """The same rows, with each field of small arrays or texts in one part, which is quicker to take from than many."""
     if isinstance(column, Fields):
         columns = {name: consolidated(inner) for name, inner in column.columns.items()}
         return Fields(column.layout.kind, columns, len(column))
-    if not isinstance(column, Joined) or not 0 < column.row_bytes() <= _SMALL_ROW_BYTES:
+    if not isinstance(column, Concatenated) or not 0 < column.row_bytes() <= _SMALL_ROW_BYTES:
         return column
-    parts = [part for part in column.parts if isinstance(part, ArrayRows) and part.materialized]
-    if len(parts) < len(column.parts) or len({(part.array.dtype, part.array.shape[1:]) for part in parts}) > 1:
+    texts = [part for part in column.parts if isinstance(part, Texts)]
+    if len(texts) == len(column.parts) and len({part.is_text for part in texts}) == 1:
+        return Texts.joined(texts)
+    if not (arrays := column.alike_arrays()) or not all(part.materialized for part in arrays):
         return column
-    rows = starts_of(np.array([len(part) for part in parts]))[column.owner] + column.local
-    return ArrayRows(np.concatenate([part.rows() for part in parts]), rows, materialized=True)
+    return ArrayRows(np.concatenate([part.rows() for part in arrays]), materialized=True)
+
+
+def permuted(column: Column, order: Indices) -> Column:
+    """Single numbers are put in order now, while their column is in the cache. Later, each would be a miss."""
+    if isinstance(column, Fields):
+        return Fields(
+            column.layout.kind, {name: permuted(one, order) for name, one in column.columns.items()}, len(order)
+        )
+    column = consolidated(column).take(order)
+    return column.compact() if isinstance(column, ArrayRows) and column.array.ndim == 1 else column
 
 
 def starts_of(counts: Indices) -> Indices:
@@ -126,7 +217,9 @@ def count_within(lengths: Sequence[int] | Indices) -> Indices:
 def scatter(pieces: Sequence[tuple[Column, Indices]]) -> Column:
     """The column in which each part fills the rows given with it, in ascending order."""
     joined = join([part for part, _ in pieces])
-    return joined if len(pieces) < 2 else joined.take(np.argsort(np.concatenate([rows for _, rows in pieces])))
+    if all(len(a) and len(b) and a[-1] < b[0] for (_, a), (_, b) in itertools.pairwise(pieces)):
+        return joined
+    return joined.take(np.argsort(np.concatenate([rows for _, rows in pieces])))
 
 
 def edit_naming(column: Column, edit: Callable[[Column, Choice], Column], place: BatchField) -> Column:
@@ -177,7 +270,9 @@ def _split_by_layout(column: Objects) -> list[tuple[Column, Indices]]:
 
 def split_fields(column: Column, context: TaskContext) -> Column:
     """As `Fields`, if all rows are dicts or tuples with the same fields."""
-    if isinstance(column, Joined):
+    if isinstance(column, Joined) and not any(
+        all(isinstance(p, kind) for p in column.parts) for kind in (ArrayRows, Texts)
+    ):
         column = column.as_objects(context)
     items = column.batchable() if isinstance(column, Objects) else []
     if not isinstance(column, Objects) or not items or not (layout := _tree.layout_of(items[0])):

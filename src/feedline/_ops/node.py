@@ -121,6 +121,11 @@ class Node(_Frozen):
     runs_user_code: ClassVar[bool] = False
 
     @property
+    def batched(self) -> bool:
+        """Whether it gains from many rows in one call, so that its tasks should be large."""
+        return False
+
+    @property
     def needs_lanes_to_shard(self) -> bool:
         """Of a source: without them, each rank reads all of it."""
         return False

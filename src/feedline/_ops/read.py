@@ -20,6 +20,10 @@ class Read(Indexed):
     def needs_lanes_to_shard(self) -> bool:
         return self.source._needs_lanes_to_shard
 
+    @property
+    def batched(self) -> bool:
+        return self.source._is_batched
+
     def derive_traits(self) -> Traits:
         return Traits(Extent.of(self.records))
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline._columns.chunk import Request, SeedContext
-from feedline._columns.joining import consolidated
+from feedline._columns.chunk import Chunk, Request, SeedContext
+from feedline._columns.joining import permuted
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import Permutations, groups, permutation
 from feedline._ops.node import Binding, Node, Run, Stream, Unary, require_finite, require_indexed
@@ -102,6 +102,6 @@ class _StreamShuffle(_Shuffle, Stream):
             starts = range(0, len(chunk), size)
             orders = [permutation(fold(key, window + at // size), min(size, len(chunk) - at)) + at for at in starts]
             order, (windows, places) = np.concatenate(orders)[first:], np.divmod(np.arange(first, len(chunk)), size)
-            rows = chunk.holding(consolidated(chunk.data)).take(order)
-            yield rows.with_cursors(chunk.cursors[windows * size], window + windows, places)
+            rows = Chunk(permuted(chunk.data, order), chunk.keys[order], chunk.origins.take(order, 0))
+            yield rows.with_cursors(chunk.cursors.take(windows * size, 0), window + windows, places)
             window, first = window + len(starts), 0

@@ -97,6 +97,24 @@ def split_stratified(node: Node, borders: Sequence[int], seed: int, labels: Any)
     return [Select(node, order[owners[order] == part]) for part in range(len(borders) - 1)]
 
 
+def split_grouped(node: Node, borders: Sequence[int], seed: int | None, groups: Any) -> list[Node]:
+    """The groups are laid end to end, and each goes to the part in which its middle lies."""
+    length, groups = borders[-1], np.asarray(groups)
+    if groups.shape != (length,):
+        raise ValueError(f"groups needs one value for each of {length} elements, not the shape {groups.shape}")
+    if (missing := np.flatnonzero((groups != groups) | (groups.dtype == object and np.equal(groups, None)))).size:  # type: ignore[call-overload]
+        raise ValueError(f"element {missing[0]} has no group; fill or filter those first")
+    _, firsts, members, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    order = np.argsort(firsts) if seed is None else shuffled_range(fold(Purpose.SPLIT, 1, seed), len(sizes))
+    owners = np.empty(len(sizes), np.int64)
+    owners[order] = np.searchsorted(borders[1:-1], np.cumsum(sizes[order]) - sizes[order] / 2, "right")
+    if (empty := np.flatnonzero((np.bincount(owners, minlength=len(borders) - 1) == 0) & (np.diff(borders) > 0))).size:
+        problem = f"its {len(sizes)} groups, of up to {sizes.max()} elements, leave part {empty[0]} empty"
+        raise ValueError(f"cannot split it so: {problem}; use larger fractions, or another seed")
+    rows = np.arange(length) if seed is None else shuffled_range(fold(Purpose.SPLIT, 0, seed), length).astype(np.int64)
+    return [Select(node, rows[owners[members[rows]] == part]) for part in range(len(borders) - 1)]
+
+
 def _evenly_spread(sizes: Indices) -> Indices:
     """Each part's number as often as its size, so that any run of them is in about the same proportions."""
     parts = np.repeat(np.arange(len(sizes)), sizes)

@@ -37,11 +37,6 @@ class Stage(Unary):
         """Whether it puts its work off until a batch is made."""
         return False
 
-    @property
-    def batched(self) -> bool:
-        """Whether a user's function gets many rows in one call, so that its tasks should be large."""
-        return False
-
     def fused_with(self) -> "Stage | None":
         """An earlier stage whose work is done in one pass with its own."""
         return None

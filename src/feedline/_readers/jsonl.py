@@ -18,7 +18,7 @@ from feedline._columns.context import TaskContext
 from feedline._columns.nested import Nested
 from feedline._columns.sequences import Sequences
 from feedline._memory import Bytes
-from feedline._readers.json_arrays import ARRAY, opens_array, split_array, without_separators
+from feedline._readers.json_arrays import ARRAY, ArrayUnderKey, opens_array, split_array, without_separators
 from feedline._readers.json_columns import Kind, flat_columns
 from feedline._readers.listing import PathsLike
 from feedline._readers.records.format import MAX_FIELDS, Block, MalformedError, Records, Split
@@ -114,17 +114,24 @@ def _numbers(values: list[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 class _JsonLines(Lines):
     name = "read_jsonl"
 
-    def __init__(self, wanted: Wanted, encoding: str) -> None:
+    def __init__(self, wanted: Wanted, encoding: str, field: str | None) -> None:
         super().__init__(encoding)
-        self._wanted = wanted
+        self._wanted, self._field = wanted, field
         self._kinds: dict[str, Kind] = {}
         self._any_as_text = set(wanted.dtypes)  # the fields whose other values are written out, if they are text
+
+    def options(self) -> list[Any]:
+        return [self.encoding, *self.parameters().values()]
+
+    def parameters(self) -> dict[str, Any]:
+        return {} if self._field is None else {"field": self._field}
 
     def schema(self) -> Any:
         return self._kinds
 
     def is_plain_lines(self, start: bytes) -> bool:
-        return start.removeprefix(codecs.BOM_UTF8).lstrip()[:1] == b"{" and super().is_plain_lines(start)
+        is_object = start.removeprefix(codecs.BOM_UTF8).lstrip()[:1] == b"{"
+        return is_object and self._field is None and super().is_plain_lines(start)
 
     def holds_still(self, index: Index, start: bytes) -> bool:
         counts = index.notes.get("fields", {}).values()
@@ -133,8 +140,10 @@ class _JsonLines(Lines):
 
     def split(self, data: Bytes, first: bool, last: bool, notes: Notes) -> Split:
         begin = self.text_start(data) if first else 0
-        if first and opens_array(data, begin):
+        if first and (self._field is not None or opens_array(data, begin)):
             notes |= {"dialect": ARRAY, "newline": 0}
+        if self._field is not None:
+            return notes.setdefault("_under", ArrayUnderKey(self._field, self.encoding)).split(data, begin, last)  # type: ignore[no-any-return]
         if notes.get("dialect") == ARRAY:
             return split_array(data, begin, last, notes)
         starts, used, _ = super().split(data, first, last, notes)
@@ -149,6 +158,8 @@ class _JsonLines(Lines):
         records = without_separators(records) if notes.get("dialect") == ARRAY else records
         found = _native.json_survey(records.data, records.starts, records.ends) if self.encoding == "utf-8" else None
         count = len(records.starts)
+        if self._field is not None and count:
+            notes["_end"] = block.offset + len(block.data)
         if found is None:
             rows = self._good_rows(records, notes)
             found, count = _kinds_by_field(rows), len(rows)
@@ -172,7 +183,8 @@ class _JsonLines(Lines):
         for path, one in notes:
             if one.get("problem") and not one["rows"]:
                 problem = "does not have one JSON object on each line, nor is it one array of objects"
-                raise DataError(f"{path} {problem}: {one['problem']}", path=path)
+                hint = "; for an array under a key, pass field=" * (self._field is None)
+                raise DataError(f"{path} {problem}: {one['problem']}{hint}", path=path)
             for name, counts in one.get("fields", {}).items():
                 fields.setdefault(name, Counter()).update(counts)
         rows = sum(one.get("rows", 0) for _, one in notes)
@@ -250,9 +262,30 @@ def read_jsonl(
     encoding: str = "utf-8",
     storage_options: StorageOptions = None,
     lanes: int | None = None,
+    field: str | None = None,
 ) -> Dataset:
-    """One field for each key of the objects, with one type in all records. A missing number is NaN, all else None.
+    """Reads JSON: an object on each line, or one array of objects. `read_json` and `read_jsonl` are the same.
 
-    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    Each key is a field, with one type in all records. A missing number is NaN, and all else that is missing None.
+
+    Args:
+        paths: Files, folders, globs or URLs, plain or compressed.
+        columns: The keys to read; by default all.
+        dtypes: Types in place of those that are found, by key.
+        encoding: Of the files.
+        storage_options: fsspec's options for URLs.
+        lanes: Makes it a stream in that many lanes, of which each rank reads only its own, with no index.
+        field: For a file that is one object, the key of the array that has the records.
+
+    Example:
+        >>> import pathlib
+        >>> _ = pathlib.Path("set.json").write_text('{"version": 2, "data": [{"x": 1}, {"x": 5}]}')
+        >>> fl.read_json("set.json", field="data").batch(2).peek()
+        {'x': array([1, 5])}
     """
-    return read_records(paths, _JsonLines(Wanted(columns, dtypes), encoding), storage_options, lanes)
+    if not isinstance(field, str | None):
+        raise TypeError(f"field must be the name of a key, not {field!r}")
+    return read_records(paths, _JsonLines(Wanted(columns, dtypes), encoding, field), storage_options, lanes)
+
+
+read_json = read_jsonl

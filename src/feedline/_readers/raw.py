@@ -43,6 +43,11 @@ class Damage(NamedTuple):
 class Parse(Stage):
     name = "parse"
     parse: Callable[[Any], Column]
+    is_batched: bool = False
+
+    @property
+    def batched(self) -> bool:
+        return self.is_batched
 
     def spec(self, probe: Probe) -> Any:
         return Node.spec(self, probe)

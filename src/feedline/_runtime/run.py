@@ -183,8 +183,9 @@ class EpochRun:
         if (pacer := self._pacers.get(last)) is None:
             seconds = 0 if last.traits.runs_singly else executor.task_seconds
             buffer_size = self._buffer_size if last is self.plan.root else -1
-            above = head.walk() if is_fetched(head) and not head.traits.batch_depth else ()
-            batched = any(isinstance(node, Stage) and node.batched for node in (*above, *stages))
+            fetched = head.walk() if is_fetched(head) else ()
+            above = [node for node in fetched if not (isinstance(node, Stage) and head.traits.batch_depth)]
+            batched = any(node.batched for node in (*above, *stages))
             pacer = Pacer(seconds, self._depth(seeds), executor.workers, buffer_size, batched, seeds.lane >= 0)
             self._pacers[last] = pacer
         work = Work(numbers[head], tuple(numbers[stage] for stage in stages), seeds, range(0))

@@ -24,6 +24,7 @@ class Format(enum.StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
     PARQUET = "parquet"
+    ARROW = "arrow"
     TFRECORD = "tfrecord"
     WEBDATASET = "webdataset"
     FILES = "files"
@@ -42,6 +43,7 @@ _NAMES = {
     Format.CSV: r"\.(csv|tsv)$",
     Format.JSONL: r"\.(jsonl|ndjson|json)$",
     Format.PARQUET: r"\.(parquet|pq)$",
+    Format.ARROW: r"\.(arrows?|feather|ipc)$",
     Format.TFRECORD: r"\.(tfrecords?|tfrec|records?)$",
     Format.WEBDATASET: r"\.(tar|tgz)$",
 }

@@ -1,5 +1,7 @@
 """Cuts a file into rows, and has pyarrow parse any choice of them."""
 
+import codecs
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +16,7 @@ from feedline import _native
 from feedline._columns.columns import ArrayRows, Column, Fields, Objects
 from feedline._columns.keys import Indices
 from feedline._memory import Bytes
+from feedline._readers.arrow.leaves import texts_of
 from feedline._readers.csv import types
 from feedline._readers.csv.header import QUOTE_PROBLEMS, Dialect, find_header, is_number
 from feedline._readers.csv.rows import Headers, Rows, quote_mode, rows_in
@@ -231,12 +234,13 @@ class Csv(Lines):
         quotes = quote_mode(dialect.delimiter, self._quoting)
         return ord(dialect.delimiter), quotes, _named_width(dialect.names), len(dialect.names)
 
-    def _table(self, text: Bytes, dialect: Dialect, kinds: dict[str, Any], mark: str = ".") -> Any:
+    def _table(self, text: Bytes, dialect: Dialect, kinds: dict[str, Any], mark: str = ".", lead: int = 1) -> Any:
+        """`lead` is how many lines come before the rows."""
         quote = False if self._quoting is False else '"'
         return pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
             pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(text) + 1, column_names=_names(dialect), skip_rows=1
+                use_threads=False, block_size=len(text) + 1, column_names=_names(dialect), skip_rows=lead
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.delimiter, quote_char=quote, newlines_in_values=True, ignore_empty_lines=False
@@ -257,7 +261,25 @@ class Csv(Lines):
             if len(ids := types.ids_among(table[name], self._dtypes[name])):
                 raise MalformedError(f"{ids[0].as_py().decode()!r} {advice(name, self._dtypes[name], missing=False)}")
 
+    def _as_written(self, data: Bytes, starts: Indices, ends: Indices, dialect: Dialect, mark: str) -> Any:
+        """Most rows need no tidying. Without quotes, pyarrow fails on those that do, or finds too many rows."""
+        text = data[starts[0] : ends[-1]]
+        if self._guessed or len(dialect.names) < 2 or not np.array_equal(starts[1:], ends[:-1]):
+            return None
+        if text[:3].tobytes() == codecs.BOM_UTF8 or len(_native.line_ends(text, ord('"'))):
+            return None
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = self._table(text, dialect, self._parsed_as, mark, lead=0)
+            return table if len(table) == len(starts) else None
+        return None
+
     def _parsed(self, data: Bytes, starts: Indices, ends: Indices, dialect: Dialect) -> Column:
+        mark = self._marks.get(dialect.delimiter, self._decimal or ".")
+        if (table := self._as_written(data, starts, ends, dialect, mark)) is None:
+            table = self._tidied(data, starts, ends, dialect, mark)
+        return Fields(dict, {name: self._column(name, table[name], dialect) for name in self._dtypes}, len(starts))
+
+    def _tidied(self, data: Bytes, starts: Indices, ends: Indices, dialect: Dialect, mark: str) -> Any:
         text, odd_width = _native.csv_join(data, starts, ends, *self._layout(dialect))
         if odd_width is not None:
             unlike = f"it has {odd_width} cells, and the header has {len(dialect.names)}"
@@ -265,18 +287,15 @@ class Csv(Lines):
         if self._guessed:
             self._check_for_ids(text, dialect)
         try:
-            table = self._table(
-                text, dialect, self._parsed_as, self._marks.get(dialect.delimiter, self._decimal or ".")
-            )
+            return self._table(text, dialect, self._parsed_as, mark)
         except pa.ArrowInvalid as error:
             if not (found := re.search(r"column #(\d+).*?value ('.*')", str(error), re.DOTALL)):
                 raise MalformedError(str(error)) from error
             name = _names(dialect)[int(found[1])]
             raise MalformedError(f"{found[2][:80]} {advice(name, self._dtypes[name], missing=False)}") from error
-        return Fields(dict, {name: self._column(name, table[name], dialect) for name in self._dtypes}, len(starts))
 
     def _column(self, name: str, cells: Any, dialect: Dialect) -> Column:
-        dtype, cells = self._dtypes[name], cells.combine_chunks()
+        dtype, cells = self._dtypes[name], cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
         if dtype != TEXT:
             if cells.null_count and dtype.kind != "f":
                 raise MalformedError(advice(name, dtype, missing=True))
@@ -288,11 +307,16 @@ class Csv(Lines):
                 raise MalformedError(f"{cells[0]} {advice(name, dtype, missing=False)}") from error
         if cells.null_count:  # the file lacks the column
             return Objects([None] * len(cells))
+        if self.encoding == "utf-8" and not dialect.spaced:
+            with contextlib.suppress(pa.ArrowInvalid):  # then Python's codec tells what is wrong
+                texts = texts_of(cells.cast(pa.string()), "text")
+                is_empty = np.diff(texts.borders) == 0
+                return texts.take(np.where(is_empty, -1, np.arange(len(texts)))) if is_empty.any() else texts
         _, borders, data = cells.buffers()
         borders = np.frombuffer(borders, np.int32, len(cells) + 1).astype(np.int64)
         try:
-            texts = _native.decode_slices(np.frombuffer(data, np.uint8), borders[:-1], borders[1:], self.encoding)
+            items = _native.decode_slices(np.frombuffer(data, np.uint8), borders[:-1], borders[1:], self.encoding)
         except UnicodeDecodeError as error:
             raise MalformedError(self.undecodable(error)) from error
-        texts = [text.strip(" ") for text in texts] if dialect.spaced else texts
-        return Objects([text or None for text in texts] if "" in texts else texts)
+        items = [text.strip(" ") for text in items] if dialect.spaced else items
+        return Objects([text or None for text in items] if "" in items else items)

@@ -43,6 +43,11 @@ class PieceReader(abc.ABC):
     can_cut: bool
     grain = 0  # the most bytes that are known to go to one range together
 
+    @property
+    def is_batched(self) -> bool:
+        """Whether it gains from parsing many rows in one call."""
+        return False
+
     def parameters(self) -> dict[str, Any]:
         """What else the order depends on."""
         return {}
@@ -88,7 +93,7 @@ def read_in_lanes(files: FileList, reader: PieceReader, lanes: int, callers: int
         problem = ""
     if problem:
         warnings.warn(f"{reader.name}: {problem}; use fewer lanes, or more and smaller files", stacklevel=callers + 2)
-    return Dataset._of(Pipeline(Parse(_FilesInLanes(reader, files, pieces, lanes), reader.parse)))
+    return Dataset._of(Pipeline(Parse(_FilesInLanes(reader, files, pieces, lanes), reader.parse, reader.is_batched)))
 
 
 class _Deals:

@@ -1,1 +1,1 @@
-"""Parquet files. A row group is decoded once into packed rows, from which any choice is cheap to take."""
+"""Parquet files, which pyarrow decodes one row group at a time."""

@@ -1,52 +1,38 @@
 """Opens a Parquet file, and reads what its footer says."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline import _native
-from feedline._storage.faults import is_machine_fault
+from feedline._readers.arrow.faults import reading
+from feedline._readers.arrow.summary import Summary
 from feedline._storage.files import File, is_url, open_file
 from feedline._storage.signatures import START_BYTES, refuse_lfs_pointer
-from feedline.errors import DataError
 
 MAX_ROWS = 1 << 40
 _TAIL_BYTES = 1 << 16
 _NULLS, _LARGE_SIGNED, _LARGE_UNSIGNED, _LARGE_DECIMAL = 1, 2, 4, 8  # as in native/records/parquet.h
 
 
-class Footer(NamedTuple):
-    schema: Any
-    rows: list[int]  # of each row group
-    # Paths of columns:
-    with_nulls: set[str]
-    with_large: set[str]  # integers that float64 may round
-    int96: list[str]
+@dataclasses.dataclass(frozen=True)
+class Footer(Summary):
+    int96: list[str] = dataclasses.field(default_factory=list)  # paths of columns
 
 
 @contextlib.contextmanager
 def opened(file: File, subject: str) -> Iterator[Any]:
     with (
-        reading(file, subject),
+        reading(file.path, subject),
         open_file(file, 1) if is_url(file.path) else pa.OSFile(os.fsencode(file.path)) as source,
     ):
         yield source
-
-
-@contextlib.contextmanager
-def reading(file: File, subject: str) -> Iterator[None]:
-    """Makes Arrow's errors those of the data, where they are."""
-    try:
-        yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        if isinstance(error, FileNotFoundError | PermissionError) or is_machine_fault(error):
-            raise
-        raise DataError(f"cannot read {subject}: {str(error).strip()}", path=file.path) from error
 
 
 def _footer_bytes(tail: bytes) -> int:
@@ -58,7 +44,7 @@ def _tail(source: Any) -> bytes:
     """The end of a file with all of its footer, mostly from one read."""
     size = source.seek(0, os.SEEK_END)
     source.seek(max(size - _TAIL_BYTES, 0))
-    tail = source.read(min(size, _TAIL_BYTES))
+    tail = bytes(source.read(min(size, _TAIL_BYTES)))
     if len(tail) < (wanted := _footer_bytes(tail)) <= size:
         source.seek(size - wanted)
         tail = source.read(wanted)
@@ -82,15 +68,38 @@ def _paths(tail: bytes, metadata: Any) -> tuple[set[str], set[str]]:
     )
 
 
+class Metadata:
+    """All that is needed to read a file's row groups."""
+
+    def __init__(self, source: Any) -> None:
+        self.parsed = parsed = pq.read_metadata(pa.BufferReader(tail := _tail(source)))
+        self.footer = np.frombuffer(tail, np.uint8)[-_footer_bytes(tail) :]
+        schema = parsed.schema.to_arrow_schema()
+        self.names, self.texts = (
+            schema.names,
+            {one.name for one in schema if one.type in (pa.string(), pa.large_string())},
+        )
+        self.paths = [parsed.schema.column(number).path for number in range(parsed.num_columns)]
+        chunks = _native.parquet_chunks(self.footer)
+        if len(chunks) != 4 * parsed.num_row_groups * len(self.paths):
+            raise pa.ArrowInvalid("its row groups do not have the columns of its schema")
+        # Each by row group and column.
+        self.unpacked_bytes, self.packed_bytes, data, dictionaries = (
+            np.minimum(chunks, MAX_ROWS).reshape(parsed.num_row_groups, len(self.paths), 4).transpose(2, 0, 1)
+        )
+        self.starts = np.where(dictionaries, dictionaries, data)
+        self.dictionary_bytes = data - self.starts
+
+
 def read_footer(file: File, int96_unit: str = "ns") -> Footer:
     with opened(file, f"{file.path} as Parquet") as source:
         refuse_lfs_pointer((tail := _tail(source))[:START_BYTES], file.path)
         parquet = pq.ParquetFile(pa.BufferReader(tail), coerce_int96_timestamp_unit=int96_unit)
-        footer, (nulls, large) = footer_of(parquet), _paths(tail, parquet.metadata)
-        return footer._replace(with_nulls=nulls, with_large=large)
+        footer, (nulls, large) = footer_of(parquet, file.path), _paths(tail, parquet.metadata)
+        return dataclasses.replace(footer, with_nulls=nulls, with_large=large)
 
 
-def footer_of(parquet: Any) -> Footer:
+def footer_of(parquet: Any, path: str) -> Footer:
     """Without what the statistics say."""
     rows = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
     # Some old writers leave the total at 0.
@@ -99,4 +108,4 @@ def footer_of(parquet: Any) -> Footer:
     if len(set(parquet.schema_arrow.names)) < len(parquet.schema_arrow):
         raise pa.ArrowInvalid("two of its columns have one name")
     int96 = [column.path for column in parquet.schema if column.physical_type == "INT96"]
-    return Footer(parquet.schema_arrow, rows, set(), set(), int96)
+    return Footer(path, parquet.schema_arrow, rows, int96=int96)

@@ -28,10 +28,27 @@ def read_parquet(
     dtypes: Mapping[str, Any] | None = None,
     storage_options: StorageOptions = None,
     lanes: int | None = None,
+    filters: Any = None,
 ) -> Dataset:
-    """One field for each column; only `columns` are decoded. A missing number is NaN, and all else None.
+    """Reads Parquet files: a field for each column, and for each folder such as `year=2024`.
 
-    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    A missing number is NaN, and all else that is missing None.
+
+    Args:
+        paths: Files, folders, globs or URLs.
+        columns: The columns to decode; by default all.
+        dtypes: Types in place of the files' own, by column.
+        storage_options: fsspec's options for URLs.
+        lanes: Makes it a stream in that many lanes, of which each rank reads only its own.
+        filters: Keeps the rows that pass: a list of `(column, operator, value)` that must all hold, a list of such
+            lists of which one must, or an expression of pyarrow. Its columns are read at the call, unless in lanes.
+
+    Example:
+        >>> import pandas as pd
+        >>> pd.DataFrame({"year": [2023, 2024, 2025], "sales": [4.0, 5.5, 7.0]}).to_parquet("sales.parquet")
+        >>> recent = fl.read_parquet("sales.parquet", columns=["sales"], filters=[("year", ">=", 2024)])
+        >>> len(recent), recent.batch(2).peek()
+        (2, {'sales': array([5.5, 7. ])})
     """
     require("pyarrow", "read_parquet")
     from feedline._readers.parquet.in_lanes import ParquetPieces
@@ -42,10 +59,18 @@ def read_parquet(
     listing = Listing(given, access := Access(storage_options))
     refuse_logged_tables(listing.searched, access)
     names = [name for name in listing.names() if os.path.basename(name) not in _MARKERS] or listing.names()
+    partitions = _partitions(names, given)
+    if filters is not None and partitions:
+        from feedline._readers.parquet.filters import in_passing_folders
+        from feedline._readers.parquet.footer import read_footer
+
+        kept = in_passing_folders(filters, read_footer(look_up(names[:1], access)[0]).schema, partitions)
+        if kept is not None:  # if there are none, one file must still tell the types
+            names, partitions = [names[n] for n in kept or [0]], {k: v.take(kept or [0]) for k, v in partitions.items()}
     if lanes:
         files = FileList(list(map(os.fsencode, names)), listing.described, access)
-        return read_in_lanes(files, ParquetPieces(files, wanted, _partitions(names, given)), lanes)
-    return Dataset(ParquetFiles(look_up(names, access), wanted, _partitions(names, given)))
+        return read_in_lanes(files, ParquetPieces(files, wanted, partitions, filters), lanes)
+    return Dataset(ParquetFiles(look_up(names, access), wanted, partitions, filters))
 
 
 def _partitions(names: Sequence[str], given: Sequence[PathLike]) -> dict[str, Any]:

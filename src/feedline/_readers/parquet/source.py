@@ -1,96 +1,83 @@
 """The rows of Parquet files as one source."""
 
-import os
-from collections.abc import Sequence
+import functools
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
 
-from feedline import _native
-from feedline._columns.columns import Column
 from feedline._columns.digest import digest
-from feedline._columns.keys import Indices
+from feedline._memory import Bytes
+from feedline._readers.arrow.decoded import DecodedRows
+from feedline._readers.arrow.faults import reading
+from feedline._readers.arrow.piece import Piece
+from feedline._readers.arrow.source import TableFiles
 from feedline._readers.listing import for_each_file
-from feedline._readers.parquet.columns import Columns
-from feedline._readers.parquet.footer import opened, read_footer
-from feedline._readers.parquet.rows import Pieces, RowStore
+from feedline._readers.parquet.footer import Footer, Metadata, read_footer
+from feedline._readers.parquet.table import OpenFile, Source, Table
 from feedline._readers.tables import Wanted
-from feedline._storage.files import File, check_unchanged, is_url
-from feedline.errors import DataError
-from feedline.source import BuiltInSource
+from feedline._storage.files import File
 
-_BATCH_BYTES = 1 << 22
-_READ_BYTES = 1 << 20
+_BATCH_BYTES = 1 << 24
+_KEPT_FOOTERS = 16
 
 
-class ParquetFiles(BuiltInSource):
-    _needs_lanes_to_shard = True
+class _Decoder:
+    """`masks` has a bit for each row of the groups that a filter passes in part, by their numbers in `groups`."""
 
-    def __init__(self, files: Sequence[File], wanted: Wanted, partitions: dict[str, Any]) -> None:
-        self._files = files
+    def __init__(self, files: Sequence[File], table: Table, groups: list[tuple[int, int]], masks: dict[int, Bytes]):
+        self._files, self._table, self._groups, self._masks = files, table, groups, masks
+        self._metadata = functools.lru_cache(_KEPT_FOOTERS)(lambda number: Metadata(Source(files[number])))
+
+    def __call__(self, owner: int) -> Generator[Piece, None, None]:
+        (number, group), layout, done = self._groups[owner], self._table.layout, 0
+        mask = np.unpackbits(self._masks[owner]).view(bool) if owner in self._masks else None
+        with reading(self._files[number].path, f"its row group {group}"):
+            file = OpenFile(self._table, source := Source(self._files[number]), number, self._metadata(number))
+            begin, end, is_dense = file.spans(self._files[number].size)[group]
+            source.hold(begin, end) if is_dense and end - begin <= _BATCH_BYTES else None
+            for batch in file.batches(group, _BATCH_BYTES, layout.shapes):
+                rows = slice(done, done := done + len(batch))
+                yield Piece(batch if mask is None else batch.filter(mask[rows]), layout)
+
+
+class ParquetFiles(TableFiles):
+    _name, _needs_lanes_to_shard = "read_parquet", True
+
+    def __init__(self, files: Sequence[File], wanted: Wanted, partitions: dict[str, Any], filters: Any) -> None:
         footers = for_each_file(lambda number: read_footer(files[number]), files)
-        self._table = Columns(files, footers, wanted, partitions)
-        self._groups = [(number, group) for number, footer in enumerate(footers) for group in range(len(footer.rows))]
-        self._firsts = np.cumsum([0, *(rows for footer in footers for rows in footer.rows)])
-        self._file_firsts = np.cumsum([0, *(sum(footer.rows) for footer in footers)])
-        self._store: RowStore | None = RowStore(len(self._groups))
-        self._undecodable: dict[int, DataError] = {}
+        self._table, self._masks = Table(files, footers, wanted, partitions), dict[int, Bytes]()
+        self._is_filtered = filters is not None
+        self._stored_firsts = [first for footer in footers for first in np.cumsum([0, *footer.rows])[:-1].tolist()]
+        counts = [footer.rows for footer in footers] if filters is None else self._filtered(files, footers, filters)
+        super().__init__(files, self._table.layout, counts)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_store": None, "_undecodable": {}}
+    def _filtered(self, files: Sequence[File], footers: Sequence[Footer], filters: Any) -> list[list[int]]:
+        """How many rows of each group pass."""
+        from feedline._readers.parquet.filters import Filter
 
-    def __len__(self) -> int:
-        return int(self._firsts[-1])
+        chosen, firsts = Filter(filters, self._table.fields), np.cumsum([0, *(len(one.rows) for one in footers)])
 
-    def _label(self) -> str:
-        return f"read_parquet({len(self)} rows in {len(self._files)} files)"
+        def counts_of(number: int) -> list[int]:
+            counts = list(footers[number].rows)
+            with reading(files[number].path, f"the columns {chosen.names} of {files[number].path} to filter them"):
+                file = OpenFile(self._table, Source(files[number]), number)
+                for group, mask in enumerate(map(chosen.of_file(self._table, file, number), range(len(counts)))):
+                    counts[group] = counts[group] * mask if isinstance(mask, bool) else int(mask.sum())
+                    self._masks |= {} if isinstance(mask, bool) else {int(firsts[number]) + group: np.packbits(mask)}
+            return counts
+
+        return for_each_file(counts_of, files)
 
     def _fingerprint(self) -> str:
-        return digest([[file.stamp for file in self._files], repr(self._table.shapes)])
-
-    def _verify(self) -> None:
-        check_unchanged(self._files)
+        chosen = [self._firsts, [self._masks[group] for group in sorted(self._masks)]]
+        return digest([super()._fingerprint(), chosen]) if self._is_filtered else super()._fingerprint()
 
     def _locate(self, record: int) -> tuple[str, int]:
-        number = int(np.searchsorted(self._file_firsts, record, "right")) - 1
-        return self._files[number].path, record - int(self._file_firsts[number])
+        owner = int(np.searchsorted(self._firsts, record, "right")) - 1
+        row = record - int(self._firsts[owner])
+        row = int(np.flatnonzero(np.unpackbits(self._masks[owner]))[row]) if owner in self._masks else row
+        return self._files[self._groups[owner][0]].path, self._stored_firsts[owner] + row
 
-    def _path_of(self, record: int) -> str:
-        return self._locate(record)[0]
-
-    def _name_record(self, record: int) -> str:
-        return "{}, row {}".format(*self._locate(record))
-
-    def _error(self, record: int, problem: str) -> DataError:
-        path, row = self._locate(record)
-        return DataError(f"{self._name_record(record)}: {problem}", path=path, record=row)
-
-    def _decode(self, owner: int) -> Pieces:
-        number, group = self._groups[owner]
-        file, table = self._files[number], self._table
-        check_unchanged([] if is_url(file.path) else [file])
-        try:
-            with opened(file, f"its row group {group}") as source:
-                for batch in table.batches(table.open(source, _READ_BYTES), group, _BATCH_BYTES):
-                    yield _native.pack_rows(table.leaves(batch, number), table.widths)
-        except DataError as error:
-            self._undecodable[owner] = error
-            raise
-
-    def _check_decodable(self, indices: Indices, owners: Indices) -> None:
-        for record, owner in zip(indices.tolist(), owners.tolist(), strict=True) if self._undecodable else ():
-            if error := self._undecodable.get(owner):
-                raise self._error(record, str(error)) from error.__cause__
-
-    def _columns(self, indices: Indices, origins: Indices) -> Column:
-        if self._store is None or self._store.pid != os.getpid():  # a fork must not write to its parent's file
-            self._store = RowStore(len(self._groups))
-        owners = np.searchsorted(self._firsts, indices, "right") - 1
-        self._check_decodable(indices, owners)
-        try:
-            packed = self._store.read(owners, indices - self._firsts[owners], self._decode)
-        except DataError:
-            self._check_decodable(indices, owners)
-            raise
-        leaves = iter(_native.unpack_rows(packed, len(indices), self._table.widths))
-        return self._table.rebuilt(leaves, len(indices), lambda row, problem: self._error(int(indices[row]), problem))
+    def _open(self) -> DecodedRows:
+        return self._decoded(_Decoder(self._files, self._table, self._groups, self._masks))

@@ -116,4 +116,4 @@ def _scan(file: File, path: str, format: Format, depth: int, notes: Notes) -> It
                 raise DataError(f"{path} has over {MAX_DAMAGED_RECORDS:,} damaged records: {problem}", path=path)
             count += len(block.starts)
             yield block.starts + block.offset
-    yield np.array([file.size])
+    yield np.array([notes.get("_end", file.size)])

@@ -5,24 +5,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from feedline._readers.parquet.footer import Footer
+from feedline._readers.arrow.summary import Summary
 from feedline._readers.tables import Wanted
-from feedline._storage.files import File
 from feedline.errors import DataError
 
 _PANDAS_INDEX = "__index_level_"
 
 
-def column_types(files: Sequence[File], footers: Sequence[Footer], wanted: Wanted) -> dict[str, Any]:
+def column_types(parts: Sequence[Summary], wanted: Wanted) -> dict[str, Any]:
     """A file without rows has no say: pandas writes an empty part with no columns, or with other types."""
-    pairs = list(zip(files, footers, strict=True))
-    filled = [(file, footer) for file, footer in pairs if sum(footer.rows)] or pairs
-    schemas = list({footer.schema: (file.path, footer.schema) for file, footer in filled}.values())
+    filled = [part for part in parts if sum(part.rows)] or parts
+    schemas = list({part.schema: (part.name, part.schema) for part in filled}.values())
     asked = wanted.columns or ()
     present = [(path, [n for n in one.names if n in asked or not n.startswith(_PANDAS_INDEX)]) for path, one in schemas]
     types = {}
     for name in wanted.common_names(present):
-        found = [(path, schema.field(name).type) for path, schema in schemas if name in schema.names]
+        found = [(path, schema.field(name).type) for path, schema in schemas if schema.get_field_index(name) >= 0]
         try:
             types[name] = _unified([kind for _, kind in found])
         except pa.ArrowException as error:

@@ -1,0 +1,21 @@
+"""Arrow's errors, as those of the data."""
+
+import contextlib
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from feedline._storage.faults import is_machine_fault
+from feedline.errors import DataError
+
+
+@contextlib.contextmanager
+def reading(path: str, subject: str) -> Iterator[None]:
+    if getattr(pa.lib, "_py_extension_type_auto_load", False):  # before pyarrow 21
+        raise RuntimeError(f"{path} could run code, since pyarrow.PyExtensionType.set_auto_load is on; turn it off")
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if isinstance(error, FileNotFoundError | PermissionError) or is_machine_fault(error):
+            raise
+        raise DataError(f"cannot read {subject}: {str(error).strip()}", path=path) from error
