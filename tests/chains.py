@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 from support import cbf, run
-from writers import megatron, tar, tfrecord
+from writers import arrow, megatron, tar, tfrecord
 
 import feedline as fl
 from feedline import image
@@ -77,6 +77,10 @@ def write_inputs(folder):
     (folder / "ids.tar").write_bytes(tar({f"{number}.id": b"%d" % number for number in range(RECORDS)}))
     megatron(folder / "ids", [[[number], [0] * (number % 3)] for number in range(RECORDS)])
     pq.write_table(pa.table({"id": range(RECORDS)}), folder / "ids.parquet", row_group_size=5)
+    twice = np.arange(2 * RECORDS)
+    pq.write_table(pa.table({"id": twice // 2, "passes": twice % 2}), folder / "more.parquet", row_group_size=7)
+    (folder / "ids.feather").write_bytes(arrow({"id": range(RECORDS)}, 5, "lz4"))
+    (folder / "ids.arrow").write_bytes(arrow({"id": range(RECORDS)}, 5, stream=True))
     _write_detection_sets(folder)
     return folder
 
@@ -126,6 +130,12 @@ SOURCES = {
     "read_csv": lambda folder: fl.read_csv(folder / "ids.csv").map(from_id),
     "read_jsonl": lambda folder: fl.read_jsonl(folder / "ids.jsonl").map(from_id),
     "read_parquet": lambda folder: fl.read_parquet(folder / "ids.parquet").map(from_id),
+    "filtered": lambda folder: fl.read_parquet(folder / "more.parquet", filters=[("passes", "=", 0)]).map(from_id),
+    "read_arrow": lambda folder: fl.read_arrow(folder / "ids.arrow").map(from_id),
+    "read_arrow of lz4": lambda folder: fl.read_arrow(folder / "ids.feather").map(from_id),
+    "from_table": lambda _: fl.from_table(pa.concat_tables(pa.table({"id": [str(n)]}) for n in range(RECORDS))).map(
+        from_id
+    ),
     "read_tfrecord": lambda folder: fl.read_tfrecord(folder / "ids.tfrecord").map(from_id),
     "read_webdataset": lambda folder: fl.read_webdataset(folder / "ids.tar").map(from_id),
     "read_tokens": lambda folder: fl.read_tokens(folder / "ids").map(lambda e: element(e["input_ids"][0])),

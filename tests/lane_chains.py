@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from chains import THOROUGH, Sample, element, from_id, steps
 from support import run
-from writers import tar, tfrecord
+from writers import arrow, tar, tfrecord
 
 import feedline as fl
 
@@ -44,6 +44,7 @@ FORMATS = {
     "csv": (fl.read_csv, lambda numbers: b"id\n" + FORMATS["text"][1](numbers)),
     "csv.bz2": (fl.read_csv, lambda numbers: bz2.compress(FORMATS["csv"][1](numbers))),
     "parquet": (fl.read_parquet, lambda numbers: _parquet(numbers, 2)),
+    "arrow": (fl.read_arrow, lambda numbers: arrow({"id": pa.array(numbers, pa.int64())}, 2)),
     "whole.parquet": (fl.read_parquet, lambda numbers: _parquet(numbers, 100)),
     "tfrecord": (fl.read_tfrecord, lambda numbers: tfrecord({"id": number} for number in numbers)),
     "tar": (fl.read_webdataset, lambda numbers: tar({f"{number}.id": b"%d" % number for number in numbers})),

@@ -64,6 +64,16 @@ def tar(members, format=tarfile.PAX_FORMAT):
     return buffer.getvalue()
 
 
+def arrow(table, rows=None, compression=None, stream=False):
+    """In Arrow's file or stream format, with so many rows in each batch."""
+    import pyarrow as pa
+
+    table, sink, options = pa.table(table), pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression=compression)
+    with (pa.ipc.new_stream if stream else pa.ipc.new_file)(sink, table.schema, options=options) as writer:
+        writer.write_table(table, rows)
+    return sink.getvalue().to_pybytes()
+
+
 def saved(path, data):
     path.write_bytes(data.encode() if isinstance(data, str) else data)
     return path

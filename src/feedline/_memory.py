@@ -70,9 +70,7 @@ class Pool:
         size = math.prod(shape) * dtype.itemsize
         budget.spend(size)
         if size < _SMALLEST_POOLED:
-            return np.ndarray(
-                shape, dtype, block := np.empty(size + ALIGNMENT, np.uint8), -_native.address(block) % ALIGNMENT
-            )
+            return aligned_empty(shape, dtype)
         return np.ndarray(shape, dtype, np.asarray(_Lease(self._block(size), self)))
 
     def bytes(self, size: int) -> Bytes:

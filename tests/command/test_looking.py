@@ -31,6 +31,8 @@ FORMATS = {
     "ids.csv": "csv",
     "ids.jsonl": "jsonl",
     "ids.parquet": "parquet",
+    "ids.arrow": "arrow",
+    "ids.feather": "arrow",
     "ids.tfrecord": "tfrecord",
     "ids.tar": "webdataset",
 }

@@ -102,6 +102,11 @@ def test_fine_tuning_on_imbalanced_labels(trained, tmp_path):
     assert all(row["predicted"] == row["label"] == f"0{labels[int(row['file'][:-4])]}" for row in rows)
 
 
+def test_the_click_model_learns():
+    right, guessing = map(float, re.findall(r"([\d.]+)%", output_of("clicks", "--rows", 30_000, "--epochs", 1)))
+    assert right > guessing + 5
+
+
 def test_the_gallery_is_current_and_has_every_transform(tmp_path):
     output_of("gallery", tmp_path / "gallery.png")
     with Image.open(tmp_path / "gallery.png") as new, Image.open(EXAMPLES.parent / "docs/gallery.png") as kept:

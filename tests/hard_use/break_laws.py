@@ -153,7 +153,8 @@ FAULTS = [
         "a block is reused while a view of it lives",
         "_memory.py",
         "return np.ndarray(shape, dtype, np.asarray(_Lease(self._block(size), self)))",
-        "self.idle.append(block := self._block(size))\n        return np.ndarray(shape, dtype, block)",
+        "self.small.get(len(block := self._block(size)), self.idle).append(block)\n"
+        "        return np.ndarray(shape, dtype, block)",
     ),
     Fault(5, "a read-only array passes for a batch", "_memory.py", " and array.flags.writeable", ""),
     Fault(

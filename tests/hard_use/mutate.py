@@ -32,7 +32,7 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import cbf, encoded, photo
-from writers import megatron, saved, tar, tfrecord
+from writers import arrow, megatron, saved, tar, tfrecord
 
 import feedline as fl
 import feedline.cntk
@@ -140,6 +140,8 @@ def tables():
         ),
         "csv": (csv.encode(), fl.read_csv),
         "parquet": (written(lambda file: pq.write_table(table, file, 4)), fl.read_parquet),
+        "arrow": (arrow(table, 4, stream=True), fl.read_arrow),
+        "feather": (arrow(table, 4, "lz4"), fl.read_arrow),
         "plain parquet": (
             written(lambda file: pq.write_table(table, file, compression="none", store_schema=False)),
             fl.read_parquet,

@@ -6,9 +6,11 @@ import os
 import pickle
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import run
-from writers import tar
+from writers import arrow, tar
 
 import feedline as fl
 from feedline.tensor import Tensor
@@ -37,6 +39,19 @@ def test_a_tensor_is_not_unpickled(encode, trace, tmp_path):
     (tmp_path / "a.npy").write_bytes(encode(MakesFolder(trace)))
     with pytest.raises(fl.DataError):
         Tensor.load(tmp_path / "a.npy")
+    assert not trace.exists()
+
+
+@pytest.mark.filterwarnings("ignore:pickle-based")
+@pytest.mark.parametrize("read", [fl.read_arrow, fl.read_parquet])
+def test_an_extension_type_is_not_unpickled(read, trace, tmp_path):
+    about = {
+        "ARROW:extension:name": "arrow.py_extension_type",
+        "ARROW:extension:metadata": pickle.dumps(MakesFolder(trace), 0),
+    }
+    table = pa.table([[7]], pa.schema([pa.field("x", pa.int64(), metadata=about)]))
+    (tmp_path / "a").write_bytes(arrow(table)) if read is fl.read_arrow else pq.write_table(table, tmp_path / "a")
+    assert run(read(tmp_path / "a")) == [{"x": 7}]
     assert not trace.exists()
 
 

@@ -1,3 +1,4 @@
+import codecs
 import gzip
 import json
 import random
@@ -177,3 +178,36 @@ def test_conversations_empty_lists_and_vectors_beside_tokens(tmp_path):
     (batch,) = fl.read_jsonl(saved(tmp_path / "a", "\n".join(map(json.dumps, rows)))).padded_batch(max_tokens=4)
     assert (batch["chat"], batch["tags"], batch["vector"].shape) == ([row["chat"] for row in rows], [[], []], (2, 99))
     assert [name for name in batch if name.endswith("_mask")] == ["tokens_mask"]
+
+
+RECORDS = [{"n": n, "text": '"]}' * (n % 3)} for n in range(40)]
+AROUND = {"about": {"data": [1], "x": "]}"}, "others": [{"n": -1}] * 30, "version": 2}
+
+
+@pytest.mark.parametrize("block_bytes", [7, 64, 1 << 20])
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("whole", [{"data": RECORDS} | AROUND, AROUND | {"data": RECORDS}], ids=["first", "last"])
+def test_an_array_under_a_key(whole, indent, block_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr("feedline._readers.records.format._BLOCK_BYTES", block_bytes)
+    text = codecs.BOM_UTF8 + json.dumps(whole, indent=indent).encode() + b"\r\n"
+    plain, packed = saved(tmp_path / "a.json", text), saved(tmp_path / "a.json.gz", gzip.compress(text))
+    assert run(fl.read_json(plain, field="data").select(range(39, -1, -1))) == RECORDS[::-1]
+    assert run(fl.read_json(packed, field="data")) == run(fl.read_json(plain, field="data", lanes=1)) == RECORDS
+    assert len(fl.read_json(plain, field="others")) == 30
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"rows": [{"n": 1}], "version": 1}', r"no key 'data', but \['rows', 'version'\]"),
+        ('{"data": {"n": 1}}', "has no array"),
+        ('{"data": [{"n": 1}], "data": [{"n": 2}]}', "comes twice"),
+        ('{"data": [{"n": 1}]}\n{"data": [{"n": 2}]}', "must be one object"),
+        ('{"data": [{"n": 1}, {"n"', "cut off"),
+        ('{"data": [{"n": 1}], "more": [1,', "cut off"),
+        ('[{"n": 1}]', "leave field out"),
+    ],
+)
+def test_a_file_with_no_such_array_is_refused(text, message, tmp_path):
+    with pytest.raises(fl.DataError, match=message):
+        fl.read_json(saved(tmp_path / "a.json", text), field="data")

@@ -63,6 +63,8 @@ def write_inputs():
     )  # a folder of that name comes first
     tiny_llama(300).save_pretrained(CHAT_MODEL)
     pq.write_table(pa.table({"x": list(np.ones((64, 3), "f4")), "y": np.ones(64, "f4")}), "table.parquet")
+    log = {"user": range(8), "advert": ["a"] * 8, "device": ["phone"] * 8, "price": [0.5] * 8, "hour": [9] * 8}
+    pq.write_to_dataset(pa.table(log | {"click": [0, 1] * 4, "year": [2024, 2025] * 4}), "clicks", ["year"])
 
 
 class Module(lightning.LightningModule):

@@ -13,6 +13,7 @@ PUBLIC = [
     *vars(fl.Dataset).values(),
     *(getattr(fl.text, name) for name in fl.text.__all__),
     *(getattr(fl.image, name) for name in fl.image.__all__ if name != "from_torchvision"),  # see tests/vision
+    *(getattr(fl.table, name) for name in fl.table.__all__),
     *(DataModule, Trainer, TrainerMixin),
 ]
 

@@ -27,7 +27,7 @@ SECRET = "made-up-secret"
 OPTIONS = {"headers": {"X-Key": SECRET}}
 IMAGES = {"x": io.StreamDef("image", transforms=[io.transforms.scale(2, 2, 3)]), "y": io.StreamDef("label", 99)}
 READERS = {
-    **{name: f"ids.{name}" for name in ("csv", "jsonl", "parquet", "tfrecord", "ctf", "cbf")},
+    **{name: f"ids.{name}" for name in ("csv", "jsonl", "parquet", "arrow", "tfrecord", "ctf", "cbf")},
     "text": "ids.txt.gz",
     "webdataset": "ids.tar",
     "cifar": "cifar.bin",

@@ -186,7 +186,9 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
             _checks.function("each argument of map", transform)
             if isinstance(transform, type) and issubclass(transform, Transform):
                 raise TypeError(f"call it to make the transform: {transform.__name__}(...)")
-            if (module := str(getattr(transform, "__module__", ""))).startswith(("feedline.image", "feedline.text")):
+            if (module := str(getattr(transform, "__module__", ""))).startswith(
+                ("feedline.image", "feedline.table", "feedline.text")
+            ):
                 raise TypeError(f"call it to make the transform: {module.split('.')[1]}.{transform.__name__}(...)")
             node = (BatchedMap if batched else Map)(node, field, into, guarded(transform))
         if into is not None:

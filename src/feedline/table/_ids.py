@@ -103,7 +103,7 @@ def hash(buckets: int) -> Transform:
     Example:
         >>> rows = fl.from_arrays({"city": ["Oslo", "Lima", "Oslo"]})
         >>> rows.map(fl.table.hash(1000), field="city").batch(3).peek()
-        {'city': array([0, 0, 0])}
+        {'city': array([963, 852, 963])}
     """
     return _Hash(_checks.integer("buckets", buckets, least=1, most=2**63 - 1))
 

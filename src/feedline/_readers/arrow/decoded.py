@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
@@ -17,7 +17,8 @@ from feedline.errors import DataError
 
 # A group is decoded in stretches of this size, and damage costs the rest of it from the start of a stretch.
 STRETCH_BYTES = 1 << 25
-_RECENT_BYTES, _LEAST_RECENT = 1 << 25, 2
+_RECENT_BYTES, _LEAST_RECENT, _MOST_RECENT = 1 << 25, 2, 16
+_MOST_DETOURS = 3
 
 Decode = Callable[[int], Generator[Piece, None, None]]
 
@@ -39,6 +40,7 @@ class DecodedRows:
         self._latest = 0  # the row after the last that was read
         self._recent: OrderedDict[tuple[int, int], _Stretch] = OrderedDict()  # by group and first row
         self._under_way: OrderedDict[int, tuple[int, Iterator[_Stretch]]] = OrderedDict()  # with the next row
+        self._detours = Counter[int]()  # how often a group was decoded from its start for a later stretch
         self._store = RowStore(int(firsts[-1]), layout.widths, is_worker)
         self._is_stored = np.zeros(len(firsts) - 1, bool)
         self._places = np.zeros((2, 0), np.int64)  # of the stored pieces, by their first rows: that, and the store's
@@ -50,7 +52,8 @@ class DecodedRows:
             groups = [group for group, _ in runs]
             before = int(np.searchsorted(self._firsts, latest, "right")) - 1
             is_in_order = groups[-1] - groups[0] < len(groups) + self._empty_within(groups[0], groups[-1])
-            if is_in_order and (len(rows) > 2 or abs(groups[0] - before) <= 1) and not self._is_stored[groups].all():
+            is_in_order = is_in_order and (len(rows) > 2 or abs(groups[0] - before) <= 1)
+            if is_in_order and self._detours[groups[0]] < _MOST_DETOURS and not self._is_stored[groups].all():
                 try:
                     return take_in_order([run for group, at in runs for run in self._runs(group, rows[at])], error)
                 except DataError:
@@ -119,6 +122,7 @@ class DecodedRows:
                 if row < stretch.end:
                     break
             assert stretch is not None
+            self._detours[group] += following > row and stretch.first > self._firsts[group]
             if stretch.end < self._firsts[group + 1]:
                 with self._bookkeeping:
                     self._under_way[group] = stretch.end, stretches
@@ -131,7 +135,7 @@ class DecodedRows:
             recent = self._recent
             recent[group, stretch.first] = stretch
             while len(recent) > _LEAST_RECENT and (
-                len(recent) > 16 or sum(one.nbytes for one in recent.values()) > _RECENT_BYTES
+                len(recent) > _MOST_RECENT or sum(one.nbytes for one in recent.values()) > _RECENT_BYTES
             ):
                 recent.popitem(last=False)
 

@@ -62,7 +62,8 @@ class Frame(TableSource):
     def __getstate__(self) -> dict[str, Any]:
         """A slice would pickle all of its parent."""
         batches = [
-            pa.concat_batches([one]) if one.get_total_buffer_size() > 2 * one.nbytes else one for one in self._batches
+            one.take(np.arange(len(one))) if one.get_total_buffer_size() > 2 * one.nbytes else one
+            for one in self._batches
         ]
         return {**super().__getstate__(), "_batches": batches}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from feedline._budget import budget
@@ -30,7 +31,7 @@ class Rows(Raw):
         return self  # `take` has copied
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (pa.concat_batches([self.batch]), self.places, self.path)  # a slice pickles its parent
+        return Rows, (self.batch.take(np.arange(len(self))), self.places, self.path)  # a slice pickles its parent
 
     def row_bytes(self) -> int:
         return int(self.batch.nbytes) // max(len(self), 1)

@@ -11,6 +11,7 @@ from feedline._readers.lanes.files import FileList
 from feedline._readers.lanes.stream import read_in_lanes
 from feedline._readers.listing import Listing, PathsLike
 from feedline._readers.tables import Wanted
+from feedline._secrets import without_secrets
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import look_up
 from feedline.dataset import Dataset
@@ -68,9 +69,12 @@ def read_arrow(
     wanted, lanes = Wanted(columns, dtypes), None if lanes is None else lane_count(lanes)
     listing = Listing(paths, access := Access(storage_options))
     found = {path: os.path.basename(path) for path in listing.searched}
-    if splits := next((path for path, name in found.items() if name == b"dataset_dict.json"), None):
-        folder = os.fsdecode(os.path.dirname(splits))
-        raise ValueError(f"{folder} has several splits; name the folder of one, such as {folder}/train")
+    for folder in listing.given:
+        if (
+            os.path.exists(splits := f"{folder.rstrip('/')}/dataset_dict.json")
+            or os.fsencode(splits) in listing.described
+        ):
+            raise ValueError(without_secrets(f"{folder} has several splits; name the folder of one, such as train"))
     names = [path for path in listing.paths if not _LEFT_BY_DATASETS.fullmatch(found.get(path, b""))] or listing.paths
     if lanes:
         files = FileList(names, listing.described, access)
