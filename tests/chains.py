@@ -73,6 +73,7 @@ def write_inputs(folder):
     (folder / "ids.txt.gz").write_bytes(gzip.compress((folder / "ids.txt").read_bytes()))
     (folder / "ids.csv").write_text("id\n" + (folder / "ids.txt").read_text())
     (folder / "ids.jsonl").write_text("".join(f'{{"id": {number}}}\n' for number in range(RECORDS)))
+    (folder / "ids.json").write_text(json.dumps({"rows": [{"id": number} for number in range(RECORDS)], "more": [0]}))
     (folder / "ids.tfrecord").write_bytes(tfrecord({"id": number} for number in range(RECORDS)))
     (folder / "ids.tar").write_bytes(tar({f"{number}.id": b"%d" % number for number in range(RECORDS)}))
     megatron(folder / "ids", [[[number], [0] * (number % 3)] for number in range(RECORDS)])
@@ -129,6 +130,7 @@ SOURCES = {
     "read_text of gzip": lambda folder: fl.read_text(folder / "ids.txt.gz").map(lambda e: element(int(e["text"]))),
     "read_csv": lambda folder: fl.read_csv(folder / "ids.csv").map(from_id),
     "read_jsonl": lambda folder: fl.read_jsonl(folder / "ids.jsonl").map(from_id),
+    "read_json": lambda folder: fl.read_json(folder / "ids.json", field="rows").map(from_id),
     "read_parquet": lambda folder: fl.read_parquet(folder / "ids.parquet").map(from_id),
     "filtered": lambda folder: fl.read_parquet(folder / "more.parquet", filters=[("passes", "=", 0)]).map(from_id),
     "read_arrow": lambda folder: fl.read_arrow(folder / "ids.arrow").map(from_id),

@@ -84,7 +84,7 @@ def test_it_agrees_with_pycocotools(generated):
 def test_padded_batches_are_the_same_from_processes(generated):
     joint = image.together(image.letterbox(16), image.random_flip(), boxes="boxes", box_fields=["labels", "iscrowd"])
     ds = fl.read_coco(generated, generated.parent, masks=True).shuffle().take(12)
-    ds = ds.map(lambda masks: masks.sum(), field="masks").map(joint)
+    ds = ds.map(lambda masks: masks.sum(), field="masks").rename(masks="area").map(joint)
     ds = ds.padded_batch(4, pad_value={"boxes": 0, "labels": -1, "iscrowd": 0})
     with ds.prefetch(workers=1, executor="processes") as parallel:
         assert run(parallel) == run(ds)

@@ -26,6 +26,7 @@ MODULES = [
     ".source",
     ".transform",
     ".lightning",
+    ".table",
     ".text",
     ".transformers",
 ]

@@ -65,7 +65,7 @@ def _plain(data: Data, dataset: Dataset, augment: bool) -> Dataset:
 def _annotated(dataset: Dataset, augment: bool) -> Dataset:
     """The same, with the record's boxes and masks moved as its picture is."""
     fields = list(dataset.element_spec)
-    dataset = dataset.keep(*(name for name in fields if name != "keypoints"))
+    dataset = dataset.keep(*(name for name in fields if name not in ("keypoints", "iscrowd")))
     if has_masks := "masks" in fields:
         dataset = dataset.map(numbered, field="masks").rename(masks="mask")
     steps = _steps(_ANNOTATED_SIDE, augment)

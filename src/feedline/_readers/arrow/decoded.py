@@ -55,9 +55,9 @@ class DecodedRows:
             is_in_order = is_in_order and (len(rows) > 2 or abs(groups[0] - before) <= 1)
             if is_in_order and self._detours[groups[0]] < _MOST_DETOURS and not self._is_stored[groups].all():
                 try:
-                    return take_in_order([run for group, at in runs for run in self._runs(group, rows[at])], error)
+                    return take_in_order((run for group, at in runs for run in self._runs(group, rows[at])), error)
                 except DataError:
-                    self._check_damage(rows, error)
+                    self._check_damage(rows, error)  # which names the row
                     raise
         if not self._is_stored.all():
             self._store_groups(np.flatnonzero(np.bincount(np.searchsorted(self._firsts, rows, "right") - 1)))

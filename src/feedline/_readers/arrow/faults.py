@@ -1,12 +1,15 @@
 """Arrow's errors, as those of the data."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
 
 from feedline._storage.faults import is_machine_fault
 from feedline.errors import DataError
+
+_LARGEST_BUFFER = 1 << 32
 
 
 @contextlib.contextmanager
@@ -16,6 +19,9 @@ def reading(path: str, subject: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
+        if (asked := re.search(r"alloc of size (\d+) failed", str(error))) and int(asked[1]) > _LARGEST_BUFFER:
+            cause = pa.ArrowInvalid(f"a buffer claims {int(asked[1]):,} bytes")  # and no fault of the machine
+            raise DataError(f"cannot read {subject}: {cause}", path=path) from cause
         if isinstance(error, FileNotFoundError | PermissionError) or is_machine_fault(error):
             raise
         raise DataError(f"cannot read {subject}: {str(error).strip()}", path=path) from error

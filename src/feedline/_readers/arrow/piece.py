@@ -1,6 +1,6 @@
 """Rows that lie together in Arrow's buffers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from feedline._budget import budget
 from feedline._columns.columns import Choice, Column, Fields
 from feedline._columns.joining import join
 from feedline._columns.keys import Indices
+from feedline._columns.texts import Texts
 from feedline._readers.arrow.layout import Layout, RowError
 from feedline._readers.arrow.leaves import Leaf, flat_column, flatten, rebuild
 
@@ -40,10 +41,16 @@ class Piece:
                     unfit = np.where(bad, number, 0 if unfit is None else unfit)
         return columns, unfit
 
+    @cached_property
+    def _row_bytes(self) -> int:
+        """Of the text, which has no bound. Numbers are counted as they are copied."""
+        return sum(column.row_bytes() for column in self._flat[0].values() if isinstance(column, Texts))
+
     def take(self, rows: Choice, error: RowError) -> Fields:
         """Flat columns stay where they are until they go into a batch."""
         count = len(range(len(self))[rows] if isinstance(rows, slice) else rows)
         (flat, unfit), columns, nested = self._flat, dict[str, Any](), {}
+        budget.spend(count * self._row_bytes)
         unfit = np.zeros(count, np.int32) if unfit is None else unfit[rows].copy()
         for number, (name, shape) in enumerate(self._layout.shapes.items(), 1):
             columns[name] = flat[name].take(rows) if name in flat else None
@@ -79,7 +86,7 @@ def runs_of(firsts: Indices, rows: Indices) -> Iterator[tuple[int, slice]]:
         yield low + step, slice(int(cuts[step]), int(cuts[step + 1]))
 
 
-def take_in_order(runs: Sequence[tuple[Piece, Indices]], error: RowError) -> Column:
+def take_in_order(runs: Iterable[tuple[Piece, Indices]], error: RowError) -> Column:
     """The ascending rows of each piece, one piece after the other."""
     parts, done = [], 0
     for piece, rows in runs:
