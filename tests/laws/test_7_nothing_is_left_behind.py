@@ -163,7 +163,8 @@ def test_ctrl_c_reaches_a_waiting_consumer_and_ends_the_workers(executor, tmp_pa
             for pid in fl.from_sequence(range(10**6)).map(slow).prefetch(workers=2, executor=sys.argv[1]):
                 print(pid)
         except KeyboardInterrupt:
-            print("\\nthreads", threading.active_count(), "alive", pid != os.getpid() and os.path.exists(f"/proc/{pid}"))
+            print()  # the interrupt may have come in the midst of a line
+            print("threads", threading.active_count(), "alive", pid != os.getpid() and os.path.exists(f"/proc/{pid}"))
     """
     with start_script(tmp_path, source, executor, PATIENCE, start_new_session=True) as process:
         process.stdout.readline(), process.stdout.readline()

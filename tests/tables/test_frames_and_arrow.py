@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from support import run
@@ -55,6 +56,9 @@ ROUTES = {
     "pickled": lambda _: pickle.loads(pickle.dumps(fl.from_table(IN_PIECES))),
     "polars": lambda _: fl.from_table(pl.from_arrow(TABLE)),
     "pandas": lambda _: fl.from_table(TABLE.to_pandas(types_mapper=pd.ArrowDtype)),
+    "polars' file": lambda folder: (
+        pl.from_arrow(TABLE).write_ipc(folder / "a.arrow") or fl.read_arrow(folder / "a.arrow")
+    ),
     "file": from_file(),
     "stream": from_file(stream=True),
     "compressed file": from_file(compression="lz4"),
@@ -92,6 +96,21 @@ def test_pandas_own_types(tmp_path):
         chosen.to_parquet(tmp_path / "a.parquet")
         assert repr(list(fl.from_table(chosen))) == repr(list(fl.read_parquet(tmp_path / "a.parquet")))
     assert fl.from_table(frame)[0]["when"] == np.datetime64("2024-01-01T03:00")
+
+
+def test_rarer_types(tmp_path):
+    frame = pd.DataFrame({"id": [10, 20, 30], "bin": pd.cut([1, 5, 1], [0, 2, 9])}).set_index("id")
+    assert run(fl.from_table(frame).select([1, 0]))[0] == {"bin": {"left": 2, "right": 9}, "id": 20}
+    runs = pa.table({"x": pc.run_end_encode(pa.array([1, 1, 2])), "l": [[None, "a"], ["b", "c"], [None]]})
+    for ds in (fl.from_table(runs), fl.read_arrow(saved(tmp_path / "a.arrow", arrow(runs, 2)))):
+        assert run(ds.select([2, 0]).batch(2)) == [{"x": [2, 1], "l": [[None], [None, "a"]]}]
+    with pytest.raises(TypeError, match="'x' is of the type month_day_nano_interval"):
+        fl.from_table(pa.table({"x": [pa.MonthDayNano([1, 2, 3])]}))
+    huge = as_parquet(pa.table({"x": pa.array([1, 2, 3, 10**20], pa.decimal128(38))}), tmp_path)
+    for ds in (huge, huge.shuffle()):
+        assert sorted(ds.skip_errors().column("x")) == [1, 2, 3]
+    with pytest.raises(fl.DataError, match="row 3: the column 'x'"):
+        list(huge)
 
 
 def test_numbers_are_not_copied_and_a_batch_is_not_the_table():

@@ -110,6 +110,24 @@ def test_statistics_and_folders_spare_it_the_reading(values, tmp_path, monkeypat
     assert (len(ds), read, set(ds.column("year"))) == (10, [4, 4], {2024})  # to filter, and for `column`
 
 
+@pytest.mark.parametrize("lanes", [None, 1])
+def test_filters_take_views_and_shards_without_values(lanes, tmp_path):
+    pq.write_table(pa.table({"k": pa.array(["a", "b"], pa.string_view())}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"k": [None]}), tmp_path / "b.parquet")
+    assert run(fl.read_parquet(tmp_path, filters=[("k", "in", ["a"])], lanes=lanes)) == [{"k": "a"}]
+
+
+def test_a_checkpoint_of_lanes_knows_its_filter(tmp_path):
+    def batches(left_out):
+        return fl.read_parquet(tmp_path, filters=[("n", "in", set(range(99)) - {left_out})], lanes=1).batch(9)
+
+    pq.write_table(pa.table({"n": N}), tmp_path / "a.parquet")
+    next(iter(first := batches(50)))
+    batches(50).load_state_dict(first.state_dict())
+    with pytest.raises(fl.StateError):
+        batches(51).load_state_dict(first.state_dict())
+
+
 def test_statistics_do_not_lose_nan(tmp_path):
     pq.write_table(pa.table({"x": [5, np.nan], "n": [0, 1]}), tmp_path / "a.parquet")
     assert fl.read_parquet(tmp_path, filters=[("x", "!=", 5)]).column("n").tolist() == [1]

@@ -55,9 +55,10 @@ def test_lookup():
 
 
 def test_each_item_of_a_list_gets_an_id():
-    ds = fl.from_table(pa.table({"words": [["b", "a"], [], ["c"]], "numbers": [[1], [2, 9], []]}))
+    ds = fl.from_table(pa.table({"words": [["b", "a"], None, ["c"]], "numbers": [[1], [2, 9], None]}))
     ds = ds.map(table.lookup(["a", "b"]), field="words").map(table.lookup([2, 1]), field="numbers")
     batch = ds.padded_batch(3, pad_value=-1).peek()
+    assert (ds[1]["words"].shape, ds[2]["numbers"].shape) == ((0,), (0,))
     assert batch["words"].tolist() == [[2, 1], [-1, -1], [0, -1]]
     assert batch["numbers"].tolist() == [[2, -1], [1, 0], [-1, -1]]
 

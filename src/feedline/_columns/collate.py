@@ -95,7 +95,7 @@ def changes_values(values: Any, array: NDArray[Any]) -> bool:
 
 def is_text(value: Any) -> bool:
     if isinstance(value, list):
-        return bool(value) and is_text(value[0])
+        return is_text(next((item for item in value if item is not None), None))
     return isinstance(value, _TEXT) or (isinstance(value, np.ndarray) and value.dtype.kind in "UST")
 
 
@@ -112,7 +112,8 @@ def _scalars(values: Sequence[Any], dtype: np.dtype[Any], place: BatchField) -> 
 
 def _texts(values: Sequence[Any], place: BatchField) -> list[Any]:
     for row, value in enumerate(values):
-        if not is_text(value) and not (isinstance(value, list) and not value) and not (value is None and place.path):
+        is_blank = all(item is None for item in value) if isinstance(value, list) else value is None and place.path
+        if not is_text(value) and not is_blank:
             raise TypeError(f"cannot batch {place}: {place.name_row(row)} has {type(value).__name__} among text")
     return [value.tolist() if isinstance(value, np.ndarray | np.generic) else value for value in values]
 

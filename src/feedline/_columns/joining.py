@@ -16,7 +16,7 @@ from feedline._columns.collate import BatchField
 from feedline._columns.columns import ArrayRows, Choice, Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices
-from feedline._columns.nested import Nested
+from feedline._columns.nested import Lists, Nested
 from feedline._columns.permutation import groups
 from feedline._columns.texts import Texts
 
@@ -161,7 +161,8 @@ class Concatenated(Joined):
 
 
 def _with_rules_of(parts: Sequence[Column], items: list[Any], borrowed: bool) -> Objects:
-    return next((part.like(items, borrowed) for part in parts if isinstance(part, Nested)), Objects(items, borrowed))
+    special = (part for kind in (Nested, Lists) for part in parts if isinstance(part, kind))
+    return next((part.like(items, borrowed) for part in special), Objects(items, borrowed))
 
 
 def join(parts: Sequence[Column]) -> Column:

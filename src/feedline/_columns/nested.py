@@ -11,6 +11,13 @@ from feedline._columns.columns import Objects
 from feedline._columns.context import TaskContext
 
 
+class Lists(Objects):
+    """Each is a list or an array, so None stands for a missing one of those."""
+
+    def like(self, items: list[Any], borrowed: bool) -> Lists:
+        return Lists(items, borrowed)
+
+
 class Nested(Objects):
     """An element has them as they are stored. A batch needs one shape, so there a gap is filled as a column's is.
 

@@ -15,7 +15,7 @@ from feedline import _native
 from feedline._columns.collate import LARGEST_EXACT, plain_numbers
 from feedline._columns.columns import ArrayRows, Column, Fields, Objects
 from feedline._columns.context import TaskContext
-from feedline._columns.nested import Nested
+from feedline._columns.nested import Lists, Nested
 from feedline._columns.sequences import Sequences
 from feedline._memory import Bytes
 from feedline._readers.json_arrays import ARRAY, ArrayUnderKey, opens_array, split_array, without_separators
@@ -249,9 +249,7 @@ class _JsonLines(Lines):
         column = Sequences.of_flat(_numbers(list(itertools.chain.from_iterable(filter(None, values))), dtype), lengths)
         if None not in values:
             return column
-        return Objects(
-            [None if v is None else row for v, row in zip(values, column.values(TaskContext()), strict=True)]
-        )
+        return Lists([None if v is None else row for v, row in zip(values, column.values(TaskContext()), strict=True)])
 
 
 def read_jsonl(

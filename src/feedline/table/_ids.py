@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feedline import _checks, _native
-from feedline._columns.columns import ArrayRows, Column, Fields, Objects
+from feedline._columns.columns import ArrayRows, Column, Fields
 from feedline._columns.context import TaskContext
 from feedline._columns.digest import digest
 from feedline._columns.joining import Joined, consolidated
 from feedline._columns.keys import Indices, Keys
+from feedline._columns.nested import Lists
 from feedline._columns.sequences import Sequences
 from feedline._columns.texts import Texts
 from feedline.transform import ColumnTransform, Transform
@@ -28,6 +29,7 @@ def _key_of(value: Any) -> bytes:
         return value if isinstance(value, bytes) else value.encode(errors="surrogatepass")
     if isinstance(value, int | np.integer | np.bool_) and not isinstance(value, np.timedelta64):
         return b"%d" % int(value)
+    value = None if type(value).__name__ == "NAType" else value  # of pandas
     if value is not None and not isinstance(value, float | np.floating):
         raise TypeError(f"only text and numbers have ids, not a {type(value).__name__}")
     if value is None or value != value:
@@ -60,8 +62,8 @@ class _ToIds(ColumnTransform):
         if isinstance(column, Sequences) and not column.is_sparse:
             return Sequences.of_flat(self._of_numbers(column.flat(context.pool), context), column.lengths, column.steps)
         values = column.values(context)
-        if any(isinstance(value, list | tuple | np.ndarray) for value in values):
-            return Objects([self._of_several(value, context) for value in values])
+        if isinstance(column, Lists) or any(isinstance(value, list | tuple | np.ndarray) for value in values):
+            return Lists([self._of_several([] if value is None else value, context) for value in values])
         return ArrayRows(self._of_several(values, context), materialized=True)
 
     def _of_several(self, values: Any, context: TaskContext) -> Indices:
@@ -136,6 +138,8 @@ def lookup(vocabulary: Iterable[Any] | Mapping[Any, int], *, unknown: int = 0) -
     if isinstance(vocabulary, str | bytes | set | frozenset) or not isinstance(vocabulary, Iterable):
         kind = type(vocabulary).__name__
         raise TypeError(f"vocabulary must be a list or a dict, not a {kind}; sort a set, so that its ids never change")
+    if type(vocabulary).__name__ == "Series" and hasattr(vocabulary, "index"):
+        raise TypeError("a Series of pandas may be a list or a dict; pass its tolist() or its to_dict()")
     entries = vocabulary.to_pylist() if hasattr(vocabulary, "to_pylist") else list(vocabulary)
     keys, limits = list(map(_key_of, entries)), {"least": -(2**63), "most": 2**63 - 1}
     if len(places := dict(zip(keys, range(len(keys)), strict=True))) < len(keys):

@@ -12,6 +12,7 @@ from feedline._columns.keys import Indices
 from feedline._readers.arrow.held import HeldRows
 from feedline._readers.arrow.layout import Layout
 from feedline._readers.arrow.piece import Piece
+from feedline._readers.arrow.plain_types import with_plain_types
 from feedline._readers.arrow.source import TableSource
 from feedline._readers.arrow.summary import Summary
 from feedline._readers.tables import Wanted
@@ -44,7 +45,9 @@ def _as_arrow(table: Any) -> tuple[Any, Indices | None]:
         kinds = "a table of pandas, Polars, Arrow or datasets"
         raise TypeError(f"from_table takes {kinds}, not a {type(table).__name__}; see from_arrays")
     try:
-        return table.to_arrow() if "polars" in packages else pa.table(table), None
+        if "pandas" in packages:  # left to itself, Arrow would drop an index of evenly spaced ids
+            table = pa.Table.from_pandas(table, preserve_index=any(name is not None for name in table.index.names))
+        return with_plain_types(table.to_arrow() if "polars" in packages else pa.table(table)), None
     except pa.ArrowException as error:
         raise TypeError(f"from_table cannot take this {type(table).__name__}: {'; '.join(error.args)}") from error
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from feedline._budget import budget
 from feedline._columns.columns import Choice, Column
@@ -51,7 +50,4 @@ class TablePieces(PieceReader):
 
     def parse(self, raw: Rows) -> Column:
         budget.spend(raw.batch.nbytes)
-        try:
-            return Piece(raw.batch, self._layout).take(slice(None), raw.error)
-        except pa.ArrowException as error:
-            raise raw.error(0, str(error)) from error
+        return Piece(raw.batch, self._layout).take(slice(None), raw.error)

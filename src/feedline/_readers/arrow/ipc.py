@@ -15,6 +15,7 @@ from feedline._readers.arrow.held import HeldRows
 from feedline._readers.arrow.in_lanes import Rows, TablePieces
 from feedline._readers.arrow.layout import Layout
 from feedline._readers.arrow.piece import Piece
+from feedline._readers.arrow.plain_types import with_plain_types
 from feedline._readers.arrow.source import TableFiles
 from feedline._readers.arrow.summary import Summary
 from feedline._readers.lanes import pieces
@@ -79,7 +80,7 @@ class _Mapped:
     def checked(self, batch: Any, layout: Layout) -> Any:
         with self.reading():
             (batch := batch.select([name for name in batch.schema.names if name in layout.shapes])).validate(full=True)
-        return batch
+            return with_plain_types(batch)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from feedline._columns.collate import LARGEST_EXACT, wrapped_times
-from feedline._columns.columns import ArrayRows, Column, Fields, Objects
+from feedline._columns.columns import ArrayRows, Column, Fields
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import starts_of
 from feedline._columns.keys import Indices
-from feedline._columns.nested import Nested
+from feedline._columns.nested import Lists, Nested
 from feedline._columns.sequences import Sequences
 from feedline._columns.texts import Texts
 from feedline._memory import Bytes
@@ -65,8 +65,8 @@ def flatten(array: Any, shape: Shape, borders: Indices | None, bad: Any) -> Iter
     def leaf(values: Any) -> Leaf:
         return np.ascontiguousarray(values).view(np.uint8), None if borders is None else borders * values.itemsize
 
-    array = array.storage if isinstance(array, pa.ExtensionArray) else array
-    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    while isinstance(array, pa.ExtensionArray | pa.DictionaryArray):
+        array = array.storage if isinstance(array, pa.ExtensionArray) else array.dictionary_decode()
     if shape.marks_nulls:
         yield leaf(_are_null(array))
     if shape.kind == "struct":
@@ -166,8 +166,8 @@ def _rebuilt(leaves: Iterator[Bytes], shape: Shape, count: int) -> Column:
     else:
         values = items.values(TaskContext()) if len(items) else []
         lists = [values[a:b] for a, b in itertools.pairwise([*starts_of(lengths).tolist(), len(values)])]
-        column = Objects([_with_gaps(one, shape) for one in lists] if inner.dtype else lists)
+        column = Lists([_with_gaps(one, shape) for one in lists] if inner.dtype else lists)
     if (stored == _MISSING).any():
         rows = zip(stored.tolist(), column.values(TaskContext()), strict=True)
-        return Objects([None if length == _MISSING else value for length, value in rows])
+        return Lists([None if length == _MISSING else value for length, value in rows])
     return column

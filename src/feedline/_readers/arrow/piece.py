@@ -15,6 +15,7 @@ from feedline._columns.keys import Indices
 from feedline._columns.texts import Texts
 from feedline._readers.arrow.layout import Layout, RowError
 from feedline._readers.arrow.leaves import Leaf, flat_column, flatten, rebuild
+from feedline._readers.arrow.shapes import Shape
 
 
 class Piece:
@@ -36,7 +37,10 @@ class Piece:
         columns, unfit = {}, None
         for number, (name, shape) in enumerate(self._layout.shapes.items(), 1):
             if not shape.children and shape.kind != "struct":
-                columns[name], bad = flat_column(self._arrays[name], shape)
+                try:
+                    columns[name], bad = flat_column(self._arrays[name], shape)
+                except pa.ArrowException:
+                    columns[name], bad = flat_column(pa.nulls(len(self)), shape)[0], np.ones(len(self), bool)
                 if bad is not False and bad.any():
                     unfit = np.where(bad, number, 0 if unfit is None else unfit)
         return columns, unfit
@@ -57,7 +61,7 @@ class Piece:
             if name not in flat:
                 array, bad = self._arrays[name], np.zeros(count, bool)
                 array = array[rows] if isinstance(rows, slice) else array.take(rows)
-                nested[name] = [_bytes_in(leaf) for leaf in flatten(array, shape, None, bad)]
+                nested[name] = [_bytes_in(leaf) for leaf in _flattened(array, shape, bad)]
                 budget.spend(sum(map(len, nested[name])))
                 unfit[bad] = number
         self._layout.check_rows(unfit, error)
@@ -68,9 +72,18 @@ class Piece:
     def leaves(self) -> _native.Leaves:
         unfit, leaves = np.zeros(len(self), np.int32), list[Leaf]()
         for number, (name, shape) in enumerate(self._layout.shapes.items(), 1):
-            leaves += flatten(self._arrays[name], shape, None, bad := np.zeros(len(self), bool))
+            leaves += _flattened(self._arrays[name], shape, bad := np.zeros(len(self), bool))
             unfit[bad] = number
         return _native.Leaves([(unfit.view(np.uint8), None), *leaves], self._layout.widths, len(self))
+
+
+def _flattened(array: Any, shape: Shape, bad: Any) -> list[Leaf]:
+    """Where Arrow cannot make the type of a value, such as a number of a word, it does not tell the row."""
+    try:
+        return list(flatten(array, shape, None, bad))
+    except pa.ArrowException:
+        bad[:] = True
+        return list(flatten(pa.nulls(len(array)), shape, None, bad))
 
 
 def _bytes_in(leaf: Leaf) -> Any:

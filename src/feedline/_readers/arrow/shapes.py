@@ -51,6 +51,14 @@ class Gaps(NamedTuple):
     large: set[str]
 
 
+def is_wrapper(kind: Any) -> bool:
+    return pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind) or isinstance(kind, pa.BaseExtensionType)
+
+
+def unwrapped(kind: Any) -> Any:
+    return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind.value_type
+
+
 def absent_paths(kind: Any, stored: Any, path: str) -> Iterator[str]:
     """Those within `kind` for which a file, whose type is `stored` or None, has no values at all."""
     if stored is not None and pa.types.is_null(stored):
@@ -70,10 +78,10 @@ def shape_of(kind: Any, path: str, gaps: Gaps, dtype: np.dtype[Any] | None, list
     if isinstance(kind, pa.FixedShapeTensorType) and (order := kind.permutation or []) == sorted(order):
         shape = shape_of(kind.storage_type, path, gaps, dtype, listed_in)
         return dataclasses.replace(shape, length=kind.shape[0], inner=tuple(kind.shape[1:]))
-    if pa.types.is_dictionary(kind) or isinstance(kind, pa.BaseExtensionType):
-        return shape_of(
-            kind.value_type if pa.types.is_dictionary(kind) else kind.storage_type, path, gaps, dtype, listed_in
-        )
+    if is_wrapper(kind):
+        return shape_of(unwrapped(kind), path, gaps, dtype, listed_in)
+    if pa.types.is_union(kind) or pa.types.is_interval(kind):
+        raise TypeError(f"the column {path!r} is of the type {kind}, which NumPy lacks; convert it, or leave it out")
     if pa.types.is_struct(kind):
         children = [(one.name, shape_of(one.type, f"{path}.{one.name}", gaps, dtype, listed_in)) for one in kind]
         return Shape("struct", children=tuple(children), marks_nulls=True)

@@ -38,6 +38,8 @@ def _leaves(array: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield path, array
         for chunk in getattr(array, "chunks", [array]):
             yield from _leaves(chunk.dictionary, path)
+    elif pa.types.is_run_end_encoded(kind):
+        yield from _leaves(pc.run_end_decode(array), path)
     elif pa.types.is_struct(kind):
         for field, inner in zip(kind, array.flatten(), strict=True):
             yield from _leaves(inner, f"{path}.{field.name}")

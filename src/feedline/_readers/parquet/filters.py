@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from feedline import _native
+from feedline._columns.digest import digest
 from feedline._readers.parquet.table import OpenFile, Table
 
 Mask = NDArray[np.bool_]
@@ -34,6 +35,19 @@ class Filter:
             pa.schema(fields.values()).empty_table().select(self.names).filter(self.expression)
         except _ERRORS as error:
             self._refuse(error)
+
+    @property
+    def identity(self) -> str:
+        """For checkpoints. Arrow's own text leaves out the middle of a long list, and may change with its version."""
+
+        def spelled(value: Any) -> Any:
+            if isinstance(value, set | frozenset):
+                return sorted(map(str, value))
+            return (
+                str(value) if isinstance(value, str) or not isinstance(value, Iterable) else list(map(spelled, value))
+            )
+
+        return digest(spelled(self._filters))
 
     def _needs(self, name: str) -> bool:
         try:
@@ -69,18 +83,19 @@ class Filter:
     def _possible(self, file: OpenFile, schema: Any) -> set[int]:
         """The row groups that their statistics do not rule out."""
         promises, metadata = [[pc.scalar(True)] for _ in range(file.parquet.num_row_groups)], file.metadata
+        bounded = set[str]()
         for name in set(self.names) & set(schema.names) & set(metadata.paths):
             kind, number = schema.field(name).type, metadata.paths.index(name)
             stored = metadata.parsed.schema.column(number).physical_type
             for own, pair in zip(promises, _native.parquet_bounds(metadata.footer, number), strict=False):
                 if None not in (bounds := [_bound(data, stored, kind) for data in pair]):
-                    field = pc.field(name)
+                    field, bounded = pc.field(name), bounded | {name}
                     own += [(field >= bounds[0]) | field.is_null(), (field <= bounds[1]) | field.is_null()]
-        fields = [schema.field(name) if name in schema.names else self._fields[name] for name in self.names]
+        fields = [schema.field(name) if name in bounded else self._fields[name] for name in self.names]
         return set(_not_ruled_out(self.expression, pa.schema(fields), promises))
 
     def _mask(self, batch: Any) -> Mask:
-        stored, mask = batch.schema.names, np.zeros(len(batch), bool)
+        stored, mask = [one.name for one in batch.schema if one.type != pa.null()], np.zeros(len(batch), bool)
         columns = [batch[n] if n in stored else pa.nulls(len(batch), self._fields[n].type) for n in self.names]
         rows = pa.table([*columns, np.arange(len(batch))], [*self.names, "\0"]).filter(self.expression)
         mask[rows.column(len(columns)).to_numpy()] = True

@@ -42,7 +42,7 @@ class ParquetPieces(TablePieces):
         self.grain = max(file.size // max(len(footer.rows), 1) for file, footer in found.values())
 
     def parameters(self) -> dict[str, Any]:
-        return {"filters": str(self._filter.expression)} if self._filter else {}
+        return {"filters": self._filter.identity} if self._filter else {}
 
     def _check_fits(self, file: File, footer: Footer) -> None:
         files, footers = [*self._files, file], [*self._footers, footer]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline._readers.arrow.layout import Layout
+from feedline._readers.arrow.plain_types import plain_type, with_plain_types
 from feedline._readers.listing import for_each_file
 from feedline._readers.parquet import int96
 from feedline._readers.parquet.footer import Footer, Metadata, read_footer
@@ -34,7 +35,10 @@ class Table:
         self.partitions = {name: values for name, values in partitions.items() if name not in stored}
         footers = list(map(self.with_partitions, footers))
         self.layout = Layout(footers, wanted)
-        self.fields = {field.name: field for schema in {one.schema: 0 for one in footers} for field in schema}
+        self.fields: dict[str, Any] = {}  # also those that are not wanted, each with a type that a file has values of
+        for field in (field for schema in dict.fromkeys(one.schema for one in footers) for field in schema):
+            if field.name not in self.fields or pa.types.is_null(self.fields[field.name].type):
+                self.fields[field.name] = field.with_type(plain_type(field.type))
 
     def with_partitions(self, footer: Footer) -> Footer:
         schema = pa.schema([*footer.schema, *(pa.field(name, own.type) for name, own in self.partitions.items())])
@@ -109,7 +113,7 @@ class OpenFile:
         parquet = self._opened(buffer, dictionaries) if buffer or dictionaries else self.parquet
         for batch in parquet.iter_batches(step, [group], names, use_threads=False):
             batch.validate(full=True)
-            done += len(batch)
+            batch, done = with_plain_types(batch), done + len(batch)
             for name, values in self._table.partitions.items():
                 batch = (
                     batch.append_column(name, pa.repeat(values[self._number], len(batch))) if name in wanted else batch
