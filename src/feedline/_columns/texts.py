@@ -105,7 +105,10 @@ class Texts(Column):
 
     def row_bytes(self) -> int:
         """With its object, since most become one."""
-        return _OBJECT_BYTES + int(self.borders[-1] - self.borders[0]) // max(len(self.borders) - 1, 1)
+        return _OBJECT_BYTES + self.mean_size()
+
+    def mean_size(self) -> int:
+        return int(self.borders[-1] - self.borders[0]) // max(len(self.borders) - 1, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         own = self._trimmed()

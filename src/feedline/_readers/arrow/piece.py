@@ -48,7 +48,7 @@ class Piece:
     @cached_property
     def _row_bytes(self) -> int:
         """Of the text, which has no bound. Numbers are counted as they are copied."""
-        return sum(column.row_bytes() for column in self._flat[0].values() if isinstance(column, Texts))
+        return sum(column.mean_size() for column in self._flat[0].values() if isinstance(column, Texts))
 
     def take(self, rows: Choice, error: RowError) -> Fields:
         """Flat columns stay where they are until they go into a batch."""
