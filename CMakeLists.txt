@@ -15,6 +15,7 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/lists.cpp
   native/pack.cpp
   native/permute.cpp
+  native/audio/log_mel.cpp
   native/coco/annotations.cpp
   native/coco/bindings.cpp
   native/coco/masks.cpp
@@ -32,6 +33,7 @@ nanobind_add_module(_native NOMINSIZE FREE_THREADED
   native/image/recolor.cpp
   native/image/recolor_avx2.cpp
   native/image/warp.cpp
+  native/image/yuv.cpp
   native/image/cntk_color.cpp
   native/image/file.cpp
   native/image/filter.cpp

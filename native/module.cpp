@@ -1,5 +1,6 @@
 // feedline._native. Its Python signatures are in src/feedline/_native.pyi.
 #include "arrays.h"
+#include "audio/bindings.h"
 #include "coco/bindings.h"
 #include "ctf/bindings.h"
 #include "gather_bindings.h"
@@ -49,4 +50,5 @@ NB_MODULE(_native, module) {
   bind_coco(module);
   bind_ctf(module);
   bind_images(module);
+  bind_audio(module);
 }

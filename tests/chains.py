@@ -19,12 +19,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from media_files import write_sound, write_video
 from PIL import Image
 from support import cbf, run
 from writers import arrow, megatron, tar, tfrecord
 
 import feedline as fl
-from feedline import image
+from feedline import audio, image, video
 
 RECORDS = 23
 
@@ -83,6 +84,10 @@ def write_inputs(folder):
     (folder / "ids.feather").write_bytes(arrow({"id": range(RECORDS)}, 5, "lz4"))
     (folder / "ids.arrow").write_bytes(arrow({"id": range(RECORDS)}, 5, stream=True))
     _write_detection_sets(folder)
+    for number in range(RECORDS):
+        (tree := folder / "media" / f"{number:02}").mkdir(parents=True)
+        write_video(tree / "a.mp4", [np.full((16, 16, 3), 10 * number, np.uint8)] * 3, "lossless")
+        write_sound(tree / "a.flac", np.full(80, number / 128), 8000)
     return folder
 
 
@@ -108,6 +113,16 @@ def from_objects(record):
     return element(number)
 
 
+def from_clip(record):
+    assert round(record["video"].mean() / 10) == record["label"]
+    return element(record["label"])
+
+
+def from_sound(record):
+    assert record["audio"].mean() * 128 == record["label"]
+    return element(record["label"])
+
+
 def _pictures(dataset):
     return dataset.map(image.center_crop(2)).map(from_label)
 
@@ -120,6 +135,8 @@ SOURCES = {
     "Source": lambda _: fl.Dataset(OwnSource()),
     "read_image_folder": lambda folder: _pictures(fl.read_image_folder(folder / "tree")),
     "read_image_list": lambda folder: _pictures(fl.read_image_list(folder / "list.txt")),
+    "read_video_folder": lambda folder: fl.read_video_folder(folder / "media").map(video.even_frames(2), from_clip),
+    "read_audio_folder": lambda folder: fl.read_audio_folder(folder / "media").map(audio.decode(), from_sound),
     "read_coco": lambda folder: fl.read_coco(folder / "coco.json", folder / "tree", masks=True).map(from_objects),
     "read_yolo": lambda folder: fl.read_yolo(folder / "yolo/data.yaml").map(from_objects),
     "read_cifar": lambda folder: _pictures(fl.read_cifar(folder / "cifar.bin")),

@@ -6,6 +6,7 @@
 #endif
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -130,6 +131,21 @@ void set_normalization(BoundJob& job, std::vector<float> scale, std::vector<floa
                                planar && reversed};
 }
 
+// Each plane comes with its stride.
+YuvFrame frame_of(const std::array<std::pair<Bytes, int64_t>, 3>& planes, int64_t width, int64_t height, int bits,
+                  int shift_x, int shift_y, bool is_centred, bool is_full_range, float red_share, float blue_share) {
+  require(width > 0 && height > 0 && bits >= 8 && bits <= 16 && (shift_x | shift_y) >> 1 == 0, "the frame is unfit");
+  const Size size{width, height}, chroma{(width + shift_x) >> shift_x, (height + shift_y) >> shift_y};
+  YuvFrame frame{{}, size, chroma, bits, shift_x, shift_y, is_centred, is_full_range, red_share, blue_share};
+  for (size_t i = 0; i < planes.size(); ++i) {
+    const auto& [data, stride] = planes[i];
+    const auto [columns, rows] = i ? chroma : size;
+    require(stride >= 0 && within((rows - 1) * stride, columns << (bits > 8), data.size()), "a plane is too small");
+    frame.planes[i] = {data.data(), stride};
+  }
+  return frame;
+}
+
 StopTuple as_tuple(const std::optional<ImageWorker::Stop>& stop) {
   if (!stop) return {};
   return {{stop->row, stop->problem.kind, stop->problem.message}};
@@ -223,6 +239,7 @@ void bind_images(nb::module_& module) {
       .def("add_encoded", &BoundJob::add_encoded)
       .def("add_arrays", &BoundJob::add_arrays)
       .def("add_rows", &BoundJob::add_rows)
+      .def("add_frames", [](BoundJob& job, size_t count) { job.inputs.resize(job.inputs.size() + count); })
       .def("start", &BoundJob::start, "keys"_a, "out"_a.noconvert().none(), "shape"_a)
       .def("cancel", [](BoundJob& job) { job.next = job.inputs.size(); })
       .def("add_view", &BoundJob::add_view, nb::keep_alive<1, 2>())
@@ -231,7 +248,7 @@ void bind_images(nb::module_& module) {
            [](BoundJob& job) {
              std::vector<int64_t> all;
              for (const Picture& one : job.pictures) {
-               all.insert(all.end(), {one.size.height, one.size.width, one.bucket});
+               all.insert(all.end(), {one.size.height, one.size.width, one.bucket, one.channels});
              }
              return as_array(std::move(all));
            })
@@ -251,11 +268,21 @@ void bind_images(nb::module_& module) {
       .def(nb::init<BoundJob&>(), nb::keep_alive<1, 2>())
       .def(
           "work", [](ImageWorker& worker) { return as_tuple(worker.work()); }, nb::call_guard<Released>())
-      .def("work_on", [](ImageWorker& worker, size_t row, const Pixels<3>& picture) {
-        const View view = view_of(picture);
-        Released released;
-        return as_tuple(worker.work_on(row, view));
-      });
+      .def("work_on",
+           [](ImageWorker& worker, size_t row, const Pixels<3>& picture, int orientation) {
+             const View view = view_of(picture);
+             Released released;
+             return as_tuple(worker.work_on(row, view, orientation));
+           })
+      .def(
+          "work_on",
+          [](ImageWorker& worker, size_t row, const YuvFrame& frame, int orientation) {
+            return as_tuple(worker.work_on(row, &frame, orientation));
+          },
+          nb::call_guard<Released>());
+
+  nb::class_<YuvFrame>(module, "YuvFrame");
+  module.def("yuv_frame", frame_of, nb::keep_alive<0, 1>());
 }
 
 }  // namespace feedline

@@ -26,6 +26,11 @@ class WholeSource final : public PixelSource {
   const View whole_;
 };
 
+int channels_after(const Operation& operation, int channels) {
+  const auto* colours = std::get_if<Recolor>(&operation);
+  return colours && colours->kind == Recolor::kGray && colours->amount ? static_cast<int>(colours->amount) : channels;
+}
+
 uint8_t* result_memory(Job& job, size_t row, Size size, int channels) {
   if (job.batch) {
     if (size == job.batch_size && channels == job.batch_channels) return job.batch + row * job.batch_stride;
@@ -49,11 +54,14 @@ std::optional<ImageWorker::Stop> ImageWorker::work() {
   return {};
 }
 
-std::optional<ImageWorker::Stop> ImageWorker::work_on(size_t row, const Input& input) {
+std::optional<ImageWorker::Stop> ImageWorker::work_on(size_t row, const Input& input, int orientation) {
   try {
     if (const auto* view = std::get_if<View>(&input)) {
       MemorySource source(*view);
-      transform(row, source, view->size, view->channels, 1);
+      transform(row, source, view->size, view->channels, orientation);
+    } else if (const auto* frame = std::get_if<const YuvFrame*>(&input)) {
+      YuvSource source(**frame, job_.program.instruction_set, pixels_);
+      transform(row, source, (*frame)->size, 3, orientation);
     } else if (const auto* path = std::get_if<FilePath>(&input)) {
       decode(row, read_picture_file(std::string(path->prefix).append(path->rest), job_.program.max_file_bytes, file_));
     } else {
@@ -134,7 +142,11 @@ Plan ImageWorker::plan_for(const Job& job, size_t row, Size size, int channels, 
 void ImageWorker::render(Job& job, size_t row, const Plan& plan, PixelSource& source, int channels) {
   const Program& program = job.program;
   if (!job.batch) job.pictures[row].size = plan.size(), job.pictures[row].bucket = plan.bucket;
-  if (job.measures_only) return;
+  if (job.measures_only) {
+    for (const Operation& operation : plan.operations) channels = channels_after(operation, channels);
+    job.pictures[row].channels = channels;
+    return;
+  }
   View latest{nullptr, {}, channels};
   for (size_t i = 0; i + 1 < plan.operations.size(); ++i) latest = carry_out(plan.operations[i], latest, source);
 
@@ -166,8 +178,7 @@ View ImageWorker::carry_out(const Operation& operation, const View& input, Pixel
   const auto* warped = std::get_if<Warp>(&operation);
   const auto* extension = std::get_if<Extension>(&operation);
   const Size size = pass ? pass->last().size() : warped ? warped->size : extension ? extension->size : input.size;
-  const int channels = colours && colours->kind == Recolor::kGray && colours->amount ? static_cast<int>(colours->amount)
-                                                                                     : input.channels;
+  const int channels = channels_after(operation, input.channels);
   std::swap(between_[0], between_[1]);
   uint8_t* out = between_[0].reserve(size.width * size.height * channels);
   if (MemorySource earlier(input); pass) {

@@ -7,6 +7,7 @@
 
 #include "image/jpeg/seek_index.h"
 #include "image/render.h"
+#include "image/yuv.h"
 
 namespace feedline {
 
@@ -18,7 +19,7 @@ enum class JpegDecoders { kBoth, kOurs, kLibjpeg };
 struct FilePath {
   std::string_view prefix, rest;
 };
-using Input = std::variant<FilePath, std::string_view, View>;
+using Input = std::variant<FilePath, std::string_view, View, const YuvFrame*>;
 
 struct Program {
   std::vector<Step> steps;
@@ -67,7 +68,8 @@ class ImageWorker {
 
   // Takes pictures until none is left or one has a problem.
   std::optional<Stop> work();
-  std::optional<Stop> work_on(size_t row, const Input& input);
+  // `orientation` is for pixels that are decoded already.
+  std::optional<Stop> work_on(size_t row, const Input& input, int orientation = 1);
 
  private:
   void decode(size_t row, std::string_view bytes);

@@ -16,6 +16,7 @@ _MODULES = {
     "Tensor": "tensor",
     "TensorSpec": "spec",
     "Transform": "transform",
+    "audio": "audio",
     "concat": "_readers.combine",
     "from_arrays": "_readers.memory",
     "from_generator": "_readers.memory",
@@ -25,6 +26,7 @@ _MODULES = {
     "image": "image",
     "mix": "_readers.combine",
     "read_arrow": "_readers.arrow.readers",
+    "read_audio_folder": "_readers.media_folders",
     "read_cbf": "_readers.cbf",
     "read_cifar": "_readers.cifar",
     "read_coco": "_readers.detection.coco",
@@ -40,10 +42,12 @@ _MODULES = {
     "read_text": "_readers.text",
     "read_tfrecord": "_readers.tfrecord",
     "read_tokens": "_readers.tokens.reader",
+    "read_video_folder": "_readers.media_folders",
     "read_webdataset": "_readers.webdataset",
     "read_yolo": "_readers.detection.yolo",
     "table": "table",
     "text": "text",
+    "video": "video",
     "zip": "_readers.combine",
 }
 __all__ = list(_MODULES)

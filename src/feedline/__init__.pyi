@@ -1,6 +1,8 @@
+from feedline import audio as audio
 from feedline import image as image
 from feedline import table as table
 from feedline import text as text
+from feedline import video as video
 from feedline._readers.arrow.readers import from_table as from_table
 from feedline._readers.arrow.readers import read_arrow as read_arrow
 from feedline._readers.cbf import read_cbf as read_cbf
@@ -18,6 +20,8 @@ from feedline._readers.image_folder import read_image_folder as read_image_folde
 from feedline._readers.image_list import read_image_list as read_image_list
 from feedline._readers.jsonl import read_json as read_json
 from feedline._readers.jsonl import read_jsonl as read_jsonl
+from feedline._readers.media_folders import read_audio_folder as read_audio_folder
+from feedline._readers.media_folders import read_video_folder as read_video_folder
 from feedline._readers.memory import from_arrays as from_arrays
 from feedline._readers.memory import from_generator as from_generator
 from feedline._readers.memory import from_sequence as from_sequence

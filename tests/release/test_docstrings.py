@@ -3,6 +3,7 @@ import doctest
 import numpy as np
 import pytest
 from language import CHAT_MODEL
+from media_files import write_cats
 
 import feedline as fl
 from feedline.lightning import DataModule
@@ -14,6 +15,7 @@ PUBLIC = [
     *(getattr(fl.text, name) for name in fl.text.__all__),
     *(getattr(fl.image, name) for name in fl.image.__all__ if name != "from_torchvision"),  # see tests/vision
     *(getattr(fl.table, name) for name in fl.table.__all__),
+    *(getattr(module, name) for module in (fl.audio, fl.video) for name in module.__all__),
     *(DataModule, Trainer, TrainerMixin),
 ]
 
@@ -24,6 +26,7 @@ PUBLIC = [
 )
 def test_the_example_in_its_docstring_runs(subject, chat_model, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    write_cats(tmp_path)
     text = subject.__doc__.replace(CHAT_MODEL, str(chat_model))
     outcome = doctest.DocTestRunner().run(
         doctest.DocTestParser().get_doctest(text, {"fl": fl, "np": np}, "", None, None)

@@ -13,6 +13,7 @@ from feedline.cli._commands import Format, Target, app
 PINNED = Path(__file__).with_name("public_api.txt")
 MODULES = [
     "",
+    ".audio",
     ".cntk",
     ".cntk.transforms",
     ".image",

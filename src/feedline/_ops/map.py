@@ -20,6 +20,8 @@ from feedline._ops.node import Node
 from feedline._ops.stage import Reorder, Stage, call_each, function_name
 from feedline.transform import BatchTransform, Transform
 
+_OF_TRANSFORMS = tuple(f"feedline.{name}" for name in ("audio", "image", "table", "text", "video"))
+
 
 class FieldMap(Stage):
     """Changes the element, or one field of it."""
@@ -186,9 +188,7 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
             _checks.function("each argument of map", transform)
             if isinstance(transform, type) and issubclass(transform, Transform):
                 raise TypeError(f"call it to make the transform: {transform.__name__}(...)")
-            if (module := str(getattr(transform, "__module__", ""))).startswith(
-                ("feedline.image", "feedline.table", "feedline.text")
-            ):
+            if (module := str(getattr(transform, "__module__", ""))).startswith(_OF_TRANSFORMS):
                 raise TypeError(f"call it to make the transform: {module.split('.')[1]}.{transform.__name__}(...)")
             node = (BatchedMap if batched else Map)(node, field, into, guarded(transform))
         if into is not None:

@@ -110,6 +110,14 @@ def _advice(slowest: Node | str, program: Program, waited_share: float) -> str:
     prefetch = program.prefetch
     if prefetch is None:
         return "add .prefetch() at the end, so that this work runs on all cores while the consumer computes"
+    if isinstance(slowest, str) and slowest.startswith(("video", "audio")):
+        if slowest.startswith("video") and prefetch.executor == "threads":
+            problem = "video dominates, and its decoder takes the GIL for each packet, so a busy training loop slows it"
+            return f"{problem}: use prefetch(executor='processes')"
+        way_out = (
+            "use keyframes=True, or encode with more key frames" if slowest[0] == "v" else "store it at its final rate"
+        )
+        return f"decoding dominates: give prefetch more cores, or {way_out}"
     if isinstance(slowest, str):
         return "pictures dominate: give prefetch more cores, or resize them first and add cache()"
     if slowest.runs_user_code and len(list(slowest.walk())) in (len(list(one.walk())) for one in program.in_consumer):

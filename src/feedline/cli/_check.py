@@ -8,8 +8,9 @@ from feedline._readers.image_list import listed_pictures
 from feedline._runtime.survey import counts_and_failures
 from feedline._secrets import without_secrets
 from feedline._storage.files import look_up
-from feedline.cli._data import DETECTION_SETS, Data, length_of
+from feedline.cli._data import DETECTION_SETS, MEDIA_FOLDERS, Data, length_of
 from feedline.cli._formats import Format
+from feedline.cli._media import checked, media_fields
 from feedline.cli._pictures import pictures_in
 from feedline.cli._terminal import describe_error, note, progress, say, say_json
 from feedline.dataset import Dataset
@@ -44,13 +45,14 @@ def _findings(data: Data) -> Generator[int | Exception, None, None]:
         try:
             dataset, opened = _open(data, bad_lines), True
             yield from bad_lines
-            yield from _read(pictures_in(data, dataset).dataset)
+            decoded = pictures_in(data, dataset).dataset
+            yield from _read(checked(data, decoded, media) if (media := media_fields(data, dataset)) else decoded)
             for file in look_up(files, data.access) if data.format in _MAY_BE_EMPTY else ():
                 yield from [] if file.size else [DataError(f"{file.path} is empty", path=file.path)]
             return
         except DataError as error:
             yield from [error] if opened else [*bad_lines, error]
-            if error.path not in files or data.format in DETECTION_SETS:
+            if error.path not in files or data.format in (*DETECTION_SETS, *MEDIA_FOLDERS):
                 return
             number = files.index(error.path)
             data = data.of_files(files[number + 1 :] if opened else files[:number] + files[number + 1 :])

@@ -24,8 +24,11 @@ from feedline.errors import DataError
 T = TypeVar("T")
 PICTURE_SETS = (Format.IMAGE_FOLDER, Format.IMAGE_LIST)
 DETECTION_SETS = (Format.COCO, Format.YOLO)
-_ONE_PATH_ONLY = (*PICTURE_SETS, *DETECTION_SETS, Format.IDX)
-_WITH_NAMES = {**{format: {"with_path": True} for format in PICTURE_SETS}, Format.WEBDATASET: {"with_key": True}}
+MEDIA_FOLDERS: dict[Format | None, str] = {Format.VIDEO_FOLDER: "video", Format.AUDIO_FOLDER: "audio"}
+_FOLDERS = (Format.IMAGE_FOLDER, Format.VIDEO_FOLDER, Format.AUDIO_FOLDER)
+_ONE_PATH_ONLY = (*_FOLDERS, *DETECTION_SETS, Format.IMAGE_LIST, Format.IDX)
+_WITH_NAMES = {format: {"with_path": True} for format in (*_FOLDERS, Format.IMAGE_LIST)}
+_WITH_NAMES[Format.WEBDATASET] = {"with_key": True}
 _LABEL_NAMES = ("label", "labels", "class", "cls", "target", "category")
 
 
@@ -53,9 +56,9 @@ class Data:
             files = paths if format is Format.COCO else files
         if format is None:
             format, chosen = _usual_format(paths, files, access)
-            if format is Format.IMAGE_FOLDER and (len(paths) > 1 or not files[0].startswith(_as_folder(paths[0]))):
+            if format in _FOLDERS and (len(paths) > 1 or not files[0].startswith(_as_folder(paths[0]))):
                 format = Format.FILES
-            if len(chosen) < len(files) and format is not Format.IMAGE_FOLDER:
+            if len(chosen) < len(files) and format not in _FOLDERS:
                 other = min(set(files) - set(chosen))
                 note(f"Reading {len(chosen)} of {len(files)} files, as {format}. The others include {other}")
                 paths = chosen
@@ -101,10 +104,12 @@ def _as_folder(path: str) -> str:
 
 
 def _usual_format(paths: Sequence[str], files: Sequence[str], access: Access) -> tuple[Format, list[str]]:
-    """Folders hold a README or a licence beside the data, and labels beside pictures, which so count thrice."""
+    """Folders hold a README or a licence beside the data, and labels beside pictures and media, which count thrice."""
     formats = list(map(format_by_name, files))
     counts = Counter(filter(None, formats))
-    counts += Counter({Format.IMAGE_FOLDER: 2 * counts[Format.IMAGE_FOLDER]})
+    counts += Counter({format: 2 * counts[format] for format in _FOLDERS})
+    if counts[Format.VIDEO_FOLDER] == counts[Format.IMAGE_FOLDER] > 0:  # each has a thumbnail
+        del counts[Format.IMAGE_FOLDER]
     if len(counts) > 1 and counts[Format.TEXT] <= max(n for format, n in counts.items() if format is not Format.TEXT):
         del counts[Format.TEXT]
     leaders = [format for format, count in counts.items() if count == max(counts.values())]

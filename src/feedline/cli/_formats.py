@@ -4,6 +4,7 @@ import enum
 import os
 import re
 
+from feedline._media.files import AUDIO_EXTENSIONS, VIDEO_EXTENSIONS
 from feedline._storage.access import Access
 from feedline._storage.files import look_up, open_file
 from feedline.image._pillow import EXTENSIONS
@@ -27,10 +28,14 @@ class Format(enum.StrEnum):
     ARROW = "arrow"
     TFRECORD = "tfrecord"
     WEBDATASET = "webdataset"
+    VIDEO_FOLDER = "video-folder"
+    AUDIO_FOLDER = "audio-folder"
     FILES = "files"
 
 
-_PICTURE = "|".join(sorted(extension.decode()[1:] for extension in EXTENSIONS))
+_PICTURE, _VIDEO, _SOUND = (
+    "|".join(sorted(one.decode()[1:] for one in own)) for own in (EXTENSIONS, VIDEO_EXTENSIONS, AUDIO_EXTENSIONS)
+)
 _PACKED_OR_NUMBERED = re.compile(r"(-\d+-of-\d+)?(\.(gz|bz2|xz|zst|zstd))?$")
 _NAMES = {
     Format.IMAGE_FOLDER: rf"\.({_PICTURE})$",
@@ -46,6 +51,8 @@ _NAMES = {
     Format.ARROW: r"\.(arrows?|feather|ipc)$",
     Format.TFRECORD: r"\.(tfrecords?|tfrec|records?)$",
     Format.WEBDATASET: r"\.(tar|tgz)$",
+    Format.VIDEO_FOLDER: rf"\.({_VIDEO})$",
+    Format.AUDIO_FOLDER: rf"\.({_SOUND})$",
 }
 # CNTK's users call both of these .txt.
 _FIRST_LINES = {

@@ -15,6 +15,7 @@ from feedline._readers.detection.source import AnnotatedPictures
 from feedline.cli._data import DETECTION_SETS, Data, in_batches, label_field, length_of
 from feedline.cli._fields import class_of, first_records, records_per_batch
 from feedline.cli._formats import Format
+from feedline.cli._media import described, media_fields
 from feedline.cli._terminal import say, say_table
 from feedline.dataset import Dataset
 
@@ -49,7 +50,7 @@ def describe(data: Data, label: str | None) -> dict[str, Any]:
         },
         "label": label,
         "classes": _classes(data, dataset, label) if label else None,
-    }
+    } | ({"media": described(data, dataset, media)} if records and (media := media_fields(data, dataset)) else {})
 
 
 def _specs(dataset: Dataset) -> dict[str, Any]:
@@ -101,9 +102,17 @@ def print_description(about: dict[str, Any]) -> None:
         for name, field in about["fields"].items()
     ]
     say_table([("field", "shape", "type"), *rows])
+    for name, found in about.get("media", {}).items():
+        say(f"\nThe first files in {name}:")
+        say_table((key, _span(values)) for key, values in found.items())
     if classes := about["classes"]:
         say("")
         _print_classes(about["label"], classes)
+
+
+def _span(values: list[Any]) -> str:
+    is_many = len(values) > 3 and not isinstance(values[0], str)
+    return f"{values[0]} to {values[-1]}" if is_many else ", ".join(map(str, values))
 
 
 def _print_classes(label: str, classes: list[dict[str, Any]]) -> None:

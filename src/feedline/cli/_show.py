@@ -11,6 +11,7 @@ from feedline import image
 from feedline._drawing import draw, font, numbered
 from feedline.cli._data import DETECTION_SETS, Data, label_field, length_of
 from feedline.cli._fields import class_of
+from feedline.cli._media import drawn, media_fields
 from feedline.cli._output import Output
 from feedline.cli._pictures import each_picture, pictures_in
 from feedline.cli._terminal import UsageError, progress, visible
@@ -41,9 +42,9 @@ def write_sheet(data: Data, output: Output, count: int, augment: bool, seed: int
     if is_annotated and label == "labels" and names is not None:
         for caption, record in zip(captions, records, strict=True):
             caption["label"] = ", ".join(dict.fromkeys(names[one] for one in record["labels"]))
-    drawn = [draw(one, record if is_annotated else {}, names, len(one)) for one, record in shown]
+    pictures = [draw(one, record if is_annotated else {}, names, len(one)) for one, record in shown]
     with output.writing() as file:
-        _sheet(drawn, captions).save(file, sheet_format)
+        _sheet(pictures, captions).save(file, sheet_format)
     return captions
 
 
@@ -55,9 +56,12 @@ def _steps(side: int, augment: bool) -> list[Transform]:
 
 def _plain(data: Data, dataset: Dataset, augment: bool) -> Dataset:
     """Pairs of a square picture and its record."""
-    dataset, fields = pictures_in(data, dataset)
+    if fields := list(media := media_fields(data, dataset)):
+        dataset = drawn(data, dataset, media)
+    else:
+        dataset, fields = pictures_in(data, dataset)
     if not fields:
-        raise UsageError(f"{data.paths[0]} has no pictures in its first records; see feedline head")
+        raise UsageError(f"{data.paths[0]} has no pictures, videos or sounds in its first records; see feedline head")
     tiles = dataset.flat_map(lambda one: [(picture, one | dict.fromkeys(fields)) for picture in _shown(one, fields)])
     return tiles.map(*_steps(_SIDE, augment))
 

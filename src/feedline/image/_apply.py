@@ -6,7 +6,7 @@ from typing import Any
 from feedline._ops.memory_sources import SequenceSource
 from feedline.dataset import Dataset
 from feedline.image._decode import decode, load
-from feedline.image._pictures import ImageTransform
+from feedline.image._transform import ImageTransform
 
 
 def apply(picture: Any, *transforms: Any, seed: int = 0) -> Any:

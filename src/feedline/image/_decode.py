@@ -1,7 +1,6 @@
 """From bytes to pixels."""
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,16 @@ import numpy as np
 from feedline import _checks, _tree
 from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
+from feedline._columns.file_cells import bad_sample, has_only_path, is_pair, whole_path
 from feedline._columns.keys import Indices, Keys
 from feedline._columns.paths import PathList, Paths
 from feedline._secrets import without_secrets
 from feedline._storage.access import Access, StorageOptions
-from feedline._storage.files import absolute, is_safe_in_data, is_url, resolved, unreadable
-from feedline.errors import DataError
-from feedline.image._pictures import ImageTransform, Pictures
+from feedline._storage.files import absolute, unreadable
+from feedline.image._pictures import Pictures
 from feedline.image._pillow import to_file
 from feedline.image._recipe import Decoding
+from feedline.image._transform import ImageTransform
 from feedline.transform import Transform
 
 
@@ -53,10 +53,10 @@ class _Decode(ImageTransform):
 
     def _file(self, value: Any, origin: Indices, context: TaskContext) -> bytes | str:
         """Its content, or its whole path."""
-        if isinstance(value, Mapping) and value and value.keys() <= {"bytes", "path"}:  # Hugging Face's
-            if (data := value.get("bytes")) is None or (isinstance(data, bytes) and not data and value.get("path")):
-                return self._path(value.get("path"), origin, context)
-            return self._content(data, origin, context)
+        if is_pair(value) and has_only_path(value):
+            return self._path(value.get("path"), origin, context)
+        if is_pair(value):
+            return self._content(value["bytes"], origin, context)
         return (self._path if self._name == "load" else self._content)(value, origin, context)
 
     def _content(self, value: Any, origin: Indices, context: TaskContext) -> bytes:
@@ -68,25 +68,12 @@ class _Decode(ImageTransform):
         try:
             return to_file(value, self._decoding)
         except Exception as error:  # a picture that has only been opened is decoded here
-            raise _bad_sample(f"cannot decode {context.name_sample(origin)}: {error}", origin, context) from error
+            raise bad_sample(f"cannot decode {context.name_sample(origin)}: {error}", origin, context) from error
 
     def _path(self, value: Any, origin: Indices, context: TaskContext) -> str:
         if not isinstance(value, str | os.PathLike | None) and not (isinstance(value, bytes) and len(value) < 4096):
             raise TypeError(f"{self._name} takes paths, but {context.name_sample(origin)} has {type(value).__name__}")
-        name = os.fsdecode(value or "").removeprefix("file://")
-        if not name or "\0" in name or not is_safe_in_data(name):
-            problem = f"{context.name_sample(origin)} has {name[:200]!r}, which is neither a path nor a URL of storage"
-            raise _bad_sample(problem, origin, context)
-        if is_url(name) or name.startswith("/"):
-            return name
-        if is_url(self._root):
-            return resolved(self._root, name.replace("\\", "/"))
-        path = f"{self._root}/{name}"
-        return path.replace("\\", "/") if "\\" in name and not os.path.exists(path) else path
-
-
-def _bad_sample(problem: str, origin: Indices, context: TaskContext) -> DataError:
-    return DataError(problem, path=context.path_of_sample(origin), record=int(origin[1]))
+        return whole_path(value, self._root, origin, context)
 
 
 def decode(*, mode: str = "rgb", exif: bool = True, exact: bool = False) -> Transform:

@@ -35,16 +35,17 @@ class _Erasing(StepTransform):
         is_of_bytes = isinstance(column, Pictures) and column.recipe.item == np.uint8
         if not is_of_bytes and not (isinstance(column, ArrayRows) and column.array.dtype == np.uint8):
             column = Objects(values := column.values(context))
-            if all(getattr(value, "dtype", None) in (np.float32, np.float16) and value.ndim == 3 for value in values):
+            if all(getattr(value, "dtype", None) in (np.float32, np.float16) and value.ndim >= 3 for value in values):
                 return Objects([self._erased(*row, context) for row in zip(values, keys.tolist(), strict=True)])
         if (fill := self._step.parameters["fill"]) and not all(0 <= value <= 255 for value in fill):
             raise ValueError(f"random_erasing cannot write {fill} into uint8; put it after normalize")
         return super()._apply(column, keys, origins, context)
 
     def _erased(self, picture: Any, key: int, context: TaskContext) -> Any:
-        picture, planar = context.pool.copy(picture), is_planar(picture)
-        height, width, channels = np.roll(picture.shape, -planar).tolist()
-        _native.erase(self._step, key, _memory.bytes_of(picture), (height, width, channels), planar)
+        frames = (picture := context.pool.copy(picture)).reshape(-1, *picture.shape[-3:])
+        height, width, channels = np.roll(frames.shape[1:], -(planar := is_planar(frames[0]))).tolist()
+        for frame in frames:
+            _native.erase(self._step, key, _memory.bytes_of(frame), (height, width, channels), planar)
         return picture
 
 

@@ -31,6 +31,30 @@ Shape = tuple[int, int, int]  # height, width, channels
 class Measures(NamedTuple):
     results: Indices  # the height and width of each
     buckets: Indices
+    channels: Indices  # in bytes
+
+
+def native_job(recipe: Recipe, channels: int) -> _native.ImageJob:
+    """Without its inputs. They and its results have no more than so many channels."""
+    decoding = recipe.decoding or Decoding("", False, False)
+    job = _native.ImageJob(
+        recipe.steps,
+        decoding.channels or 0,
+        decoding.exif,
+        decoding.exact,
+        _ITEMS[recipe.item.itemsize],
+        recipe.masks,
+        MAX_PIXELS,
+        MAX_FILE_BYTES,
+        instruction_set(),
+        jpeg_decoders,
+    )
+    if recipe.decoding:
+        job.use_seek_index(recipe.decoding.seek_index)
+    if normalization := recipe.normalization:
+        layout = normalization.planar, normalization.bgr, normalization.dtype.kind == "V"
+        job.set_normalization(*normalization.tables(channels), *layout)
+    return job
 
 
 class Job:
@@ -41,24 +65,7 @@ class Job:
         self._inputs, self._origins, self._recipe, self._keys, self._context = inputs, origins, recipe, keys, context
         self._errors: dict[int, BaseException] = {}
         self._raw: dict[int, NDArray[Any]] = {}  # what Pillow gave as stored, which may be of any type
-        decoding = recipe.decoding or Decoding("", False, False)
-        self._native = native = _native.ImageJob(
-            recipe.steps,
-            decoding.channels or 0,
-            decoding.exif,
-            decoding.exact,
-            _ITEMS[recipe.item.itemsize],
-            recipe.masks,
-            MAX_PIXELS,
-            MAX_FILE_BYTES,
-            instruction_set(),
-            jpeg_decoders,
-        )
-        if recipe.decoding:
-            native.use_seek_index(recipe.decoding.seek_index)
-        if normalization := recipe.normalization:
-            layout = normalization.planar, normalization.bgr, normalization.dtype.kind == "V"
-            native.set_normalization(*normalization.tables(channels), *layout)
+        self._native = native = native_job(recipe, channels)
         self._fetched: list[bytes | OSError] = []
         if isinstance(inputs, Paths) and inputs.paths.has_urls:
             self._fetched = inputs.contents(context)
@@ -85,8 +92,8 @@ class Job:
         self._native.measures_only = True
         self._start(None, None)
         self._finish(shared=False)
-        found = self._native.measures().reshape(-1, 3)
-        return Measures(found[:, :2], found[:, 2])
+        found = self._native.measures().reshape(-1, 4)
+        return Measures(found[:, :2], found[:, 2], found[:, 3])
 
     def _start(self, shape: Shape | None, out: NDArray[Any] | None) -> None:
         height, width, channels = shape or (0, 0, 0)
@@ -124,7 +131,7 @@ class Job:
                     if self._recipe.decoding and self._recipe.decoding.mode == "raw":
                         self._raw[row] = pixels
                         continue
-                    stop = worker.work_on(row, pixels)
+                    stop = worker.work_on(row, pixels, 1)
                 if stop:
                     raise self._undecodable(row, stop[2]) if stop[1] is _native.Problem.DAMAGED else self._unfit(*stop)
         except BaseException as error:  # this may be a helper's thread; the job's owner raises it

@@ -37,15 +37,19 @@ class _Mixing(BatchTransform):
 
     def _on_batch(self, batch: Any, key: int, context: TaskContext) -> Any:
         layout = _tree.layout_of(batch)
-        usual = ("image", "label") if layout and layout.kind is dict else (0, 1)
+        usual: tuple[Hashable, Hashable] = 0, 1
+        if layout and layout.kind is dict:
+            usual = "video" if "image" not in layout.names and "video" in layout.names else "image", "label"
         image, label = (default if name is None else name for name, default in zip(self._fields, usual, strict=True))
         if not layout or not {image, label} <= set(layout.names):
             raise KeyError(
                 f"{self._name} needs the fields {image!r} and {label!r}, but the batch has {layout or 'none'}"
             )
         pictures, labels = np.ascontiguousarray(batch[image]), self._probabilities(np.asarray(batch[label]), context)
-        if pictures.ndim != 4 or len(pictures) != len(labels):
-            raise ValueError(f"{self._name} needs {len(labels)} pictures of three axes, not the shape {pictures.shape}")
+        if pictures.ndim not in (4, 5) or len(pictures) != len(labels):
+            raise ValueError(
+                f"{self._name} needs {len(labels)} pictures of three axes, or clips, not the shape {pictures.shape}"
+            )
         rng = np.random.Generator(np.random.PCG64(key))
         _blend(labels, self._mix(pictures, float(rng.beta(self._alpha, self._alpha)), rng))
         if self._smoothing:
@@ -91,8 +95,8 @@ class _CutMix(_Mixing):
     _name = "cutmix"
 
     def _mix(self, pictures: NDArray[Any], share: float, rng: np.random.Generator) -> float:
-        box = pictures if is_planar(pictures[0]) else np.moveaxis(pictures, 3, 1)
-        for axis in (2, 3):
+        box = pictures if is_planar(pictures.reshape(-1, *pictures.shape[-3:])[0]) else np.moveaxis(pictures, -1, -3)
+        for axis in (box.ndim - 2, box.ndim - 1):
             centre, reach = rng.integers(box.shape[axis]), int(math.sqrt(1 - share) / 2 * box.shape[axis])
             box = box[(slice(None),) * axis + (slice(max(centre - reach, 0), centre + reach),)]
         box[...] = np.roll(box, 1, axis=0)

@@ -11,8 +11,9 @@ from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
 from feedline._extras import require
-from feedline.image._pictures import ImageTransform, looks_planar
+from feedline.image._pictures import looks_planar
 from feedline.image._recipe import Normalization
+from feedline.image._transform import ImageTransform
 from feedline.transform import Transform
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -43,9 +44,9 @@ class Normalize(ImageTransform):
     def _of_wide(self, picture: Any) -> Any:
         how, full = self._how, 65535 if picture.dtype == np.uint16 else 1
         if not how.keeps_values:
-            mean, std = np.array([np.broadcast_to(one, picture.shape[2]) for one in (how.mean, how.std)])
+            mean, std = np.array([np.broadcast_to(one, picture.shape[-1]) for one in (how.mean, how.std)])
             picture = (picture * np.float32(1 / (full * std)) - np.float32(mean / std)).astype(how.dtype, copy=False)
-        return np.ascontiguousarray(picture.transpose(2, 0, 1)) if how.planar else picture
+        return np.ascontiguousarray(np.moveaxis(picture, -1, -3)) if how.planar else picture
 
 
 def is_planar(picture: Any) -> bool:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline import _memory, _tree
+from feedline import _memory
 from feedline._budget import budget
 from feedline._columns.collate import BatchField
-from feedline._columns.columns import ArrayRows, Choice, Column, Fields, Objects
+from feedline._columns.columns import ArrayRows, Choice, Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
 from feedline.image._job import Job, Measures
 from feedline.image._recipe import Decoding, Normalization, Recipe, Size, Step
 from feedline.spec import TensorSpec
-from feedline.transform import ColumnTransform, Transform
 
 _DECODED_AT_ONCE = 64
-_TYPES = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32)
 
 
 class _Sizes(NamedTuple):
@@ -48,34 +46,35 @@ class Pictures(Column):
 
     def take(self, rows: Choice) -> Pictures:
         sizes = self._sizes and _Sizes(self._sizes.steps, self._sizes.each[rows])
-        return Pictures(self.inputs.take(rows), self.origins[rows], self.recipe, self.keys[rows], sizes)
+        return type(self)(self.inputs.take(rows), self.origins[rows], self.recipe, self.keys[rows], sizes)
 
     def with_step(self, step: Step, name: str, keys: Keys) -> Pictures:
         recipe = self.recipe._replace(steps=(*self.recipe.steps, step), names=(*self.recipe.names, name))
-        return Pictures(
+        return type(self)(
             self.inputs, self.origins, recipe, np.concatenate([self.keys, keys[:, None]], axis=1), self._sizes
         )
 
     def with_normalization(self, how: Normalization, name: str) -> Pictures:
         recipe = self.recipe._replace(normalization=how, names=(*self.recipe.names, name))
-        return Pictures(self.inputs, self.origins, recipe, self.keys, self._sizes)
+        return type(self)(self.inputs, self.origins, recipe, self.keys, self._sizes)
 
     def of_sizes(self, sizes: Indices) -> Pictures:
-        return Pictures(self.inputs, self.origins, self.recipe, self.keys, _Sizes(len(self.recipe.steps), sizes))
+        return type(self)(self.inputs, self.origins, self.recipe, self.keys, _Sizes(len(self.recipe.steps), sizes))
 
     def measured(self, context: TaskContext) -> Measures:
         return context.timed("reading headers", lambda: self.job(context).measure())
 
+    def _input_channels(self) -> set[int | None]:
+        if self.recipe.decoding:
+            return {self.recipe.decoding.channels}
+        if isinstance(self.inputs, ArrayRows):
+            return {self.inputs.array.shape[3] // self.recipe.item.itemsize}
+        assert isinstance(self.inputs, Objects)
+        return {array.shape[2] // self.recipe.item.itemsize for array in self.inputs.items}
+
     def channel_counts(self) -> set[int | None]:
         """Of the results."""
-        if self.recipe.decoding:
-            counts = {self.recipe.decoding.channels}
-        elif isinstance(self.inputs, ArrayRows):
-            counts = {self.inputs.array.shape[3] // self.recipe.item.itemsize}
-        else:
-            assert isinstance(self.inputs, Objects)
-            counts = {array.shape[2] // self.recipe.item.itemsize for array in self.inputs.items}
-        return set(map(self.recipe.channels_after, counts))
+        return set(map(self.recipe.channels_after, self._input_channels()))
 
     def known_shape(self) -> tuple[Size | None, int | None]:
         """The size and channels of the results, as far as they are known to be the same for all."""
@@ -127,64 +126,3 @@ class Pictures(Column):
 def looks_planar(shape: Sequence[int]) -> bool:
     """Such a shape is far likelier that of a picture with its channels first than of one with 1 row or 3."""
     return len(shape) == 3 and shape[0] in (1, 3) and min(shape[1:]) > 4
-
-
-class ImageTransform(ColumnTransform):
-    is_random, _defers = False, True
-    _step_kind: str | None = None
-
-    def __init__(self, name: str, arguments: str) -> None:
-        self._name, self._arguments = name, arguments
-
-    def __repr__(self) -> str:
-        return f"{self._name}({self._arguments})"
-
-    def _default_field(self, fields: Fields) -> Hashable:
-        if fields.layout.kind is not dict:
-            return 0
-        if "image" not in fields.columns:
-            raise KeyError(f"{self._name} acts on the field 'image', but the element has {fields.layout}; pass field=")
-        return "image"
-
-    def _check_after(self, earlier: Transform) -> None:
-        if isinstance(earlier, ImageTransform) and (name := earlier._name) in ("normalize", "channels_first"):
-            raise ValueError(
-                f"{self._name} takes pictures as they are decoded, so it cannot follow {name}; put {name} last"
-            )
-
-    def _pictures(self, column: Column, origins: Indices, context: TaskContext) -> Pictures:
-        """`column` as pictures to whose recipe this transform can be added."""
-        if isinstance(column, Pictures):
-            recipe = column.recipe
-            if recipe.normalization:
-                raise ValueError(f"{self._name} cannot follow normalize or channels_first; put that last")
-            if not (recipe.decoding and recipe.decoding.mode == "raw"):
-                return column
-        if isinstance(column, ArrayRows) and column.array.flags.c_contiguous:
-            block = column.array[..., None] if column.array.ndim == 3 else column.array
-            if block.dtype == np.uint8 and block.ndim == 4 and block.size and not looks_planar(block.shape[1:]):
-                return Pictures(ArrayRows(block, column.indices), origins, Recipe())
-        values = column.items if isinstance(column, Objects) else column.values(context)
-        arrays = [self._as_picture(value, origin, context) for value, origin in zip(values, origins, strict=True)]
-        if len(items := {array.dtype for array in arrays}) > 1:
-            raise TypeError(f"{self._name} takes pictures of one type, not {sorted(map(str, items))}")
-        return Pictures(
-            Objects([array.view(np.uint8) for array in arrays]), origins, Recipe(item=min(items, default=_TYPES[0]))
-        )
-
-    def _as_picture(self, value: Any, origin: Indices, context: TaskContext) -> Any:
-        if isinstance(value, bytes | str):
-            problem = f"{self._name} needs pixels, but {context.name_sample(origin)} has {type(value).__name__}"
-            raise TypeError(f"{problem}; put image.decode() before it, or image.load() for a path")
-        if _tree.is_pil_image(value):
-            from feedline.image._pillow import to_array
-
-            value = to_array(value, "gray" if value.mode in ("L", "1") else "rgb")
-        array = np.asarray(value)
-        item = array.dtype.newbyteorder("=")
-        if item not in _TYPES or array.ndim not in (2, 3) or not array.size or looks_planar(array.shape):
-            raise TypeError(
-                f"{self._name} takes uint8 pictures, or uint16 or float32 ones, of shape (height, width, channels), "
-                f"but {context.name_sample(origin)} has {array.dtype} of shape {array.shape}"
-            )
-        return np.require(np.atleast_3d(array), item, ["C", "A"])

@@ -5,8 +5,8 @@ import numpy as np
 from feedline._columns.columns import Column
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
-from feedline.image._pictures import ImageTransform
 from feedline.image._recipe import Step
+from feedline.image._transform import ImageTransform
 
 _OF_BYTES = frozenset(
     [

@@ -14,9 +14,10 @@ from feedline._columns.joining import fields_of
 from feedline._columns.keys import Indices, Keys, fold, fold_each
 from feedline.image._annotations import Instances, as_masks, check_size, moved_masks
 from feedline.image._normalize import Normalize
-from feedline.image._pictures import ImageTransform, Pictures
+from feedline.image._pictures import Pictures
 from feedline.image._recipe import step_of
 from feedline.image._steps import StepTransform
+from feedline.image._transform import ImageTransform
 from feedline.transform import Transform
 
 _Names = Hashable | Sequence[Hashable]

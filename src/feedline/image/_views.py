@@ -10,13 +10,15 @@ import numpy as np
 
 from feedline._budget import budget
 from feedline._columns.collate import BatchField
-from feedline._columns.columns import Choice, Column, Fields
+from feedline._columns.columns import Choice, Column, Fields, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys, fold, fold_each
+from feedline.image._clips import Clips
 from feedline.image._job import run_views
 from feedline.image._normalize import Normalize
-from feedline.image._pictures import ImageTransform, Pictures
+from feedline.image._pictures import Pictures
 from feedline.image._steps import StepTransform
+from feedline.image._transform import ImageTransform
 from feedline.spec import TensorSpec
 from feedline.transform import Transform
 
@@ -120,6 +122,8 @@ class _Views(ImageTransform):
             others = dict(column.columns)
             column = others.pop(super()._default_field(column))
         source, fields = self._pictures(column, origins, context), {}
+        if isinstance(source, Clips):  # decoded once, whole
+            source = self._pictures(Objects(source.values(context)), origins, context)
         for name, chains in self._chains.items():
             if name in others:
                 raise ValueError(f"views adds the field {name!r}, which the elements have already")
@@ -127,8 +131,16 @@ class _Views(ImageTransform):
             fields[name] = [_through(source, *pair, origins, context) for pair in zip(chains, by_view, strict=True)]
             if len({(one.recipe.dtype, one.recipe.shape(*"hwc")) for one in fields[name]}) > 1:
                 raise ValueError(f"the views in {name!r} are stacked, so they need one type and layout")
+        if isinstance(source, Clips):
+            made = {name: self._of_clips(name, views, context) for name, views in fields.items()}
+            return Fields(dict, made | others, len(keys))
         group = _Group(fields, self._stacked)
         return Fields(dict, {name: _View(group, name, np.arange(len(keys))) for name in fields} | others, len(keys))
+
+    def _of_clips(self, name: str, views: list[Pictures], context: TaskContext) -> Column:
+        if name not in self._stacked:
+            return views[0]
+        return Objects([_stacked(name, row) for row in zip(*(view.values(context) for view in views), strict=True)])
 
 
 def _through(source: Pictures, chain: _Chain, keys: Keys, origins: Indices, context: TaskContext) -> Pictures:

@@ -11,9 +11,10 @@ from feedline._columns.columns import Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.joining import scatter
 from feedline._columns.keys import Indices, Keys, fold, fold_each
-from feedline.image._pictures import ImageTransform, Pictures
+from feedline.image._pictures import Pictures
 from feedline.image._torchvision.forms import Form, Kind, as_arrays, form_of, pixels_of
 from feedline.image._torchvision.twins import OF_TENSORS, TO_TENSOR, Twin, flattened, name_of, twin_of
+from feedline.image._transform import ImageTransform
 from feedline.transform import Transform
 
 # They call a user's function, or draw from Python's generator.

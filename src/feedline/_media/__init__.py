@@ -1,0 +1,1 @@
+"""What video and sound share: their files, containers and packets."""
