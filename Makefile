@@ -131,11 +131,12 @@ peers:
 	$(BENCH_VENV)/bin/pip install --quiet --requirement benchmarks/peers.txt
 
 # A build without them leaves pictures to Pillow, and the tests of the native decoders are skipped.
-HEADERS := libjpeg-dev libdeflate-dev libwebp-dev
+# espeak-ng speaks for the test of Whisper.
+HEADERS := libjpeg-dev libdeflate-dev libwebp-dev espeak-ng
 headers:
 	@if ! command -v dpkg >/dev/null || dpkg -s $(HEADERS) >/dev/null 2>&1; then :; \
 	elif [ "$$(id -u)" = 0 ]; then apt-get update -qq && apt-get install -qq --yes $(HEADERS); \
-	else echo "For the native decoders: sudo apt-get install $(HEADERS)"; fi
+	else echo "For all tests: sudo apt-get install $(HEADERS)"; fi
 
 $(VENV)/.test: | headers
 

@@ -11,13 +11,13 @@ CHATML = (
 )
 _DOWNLOAD = """
 import sys, huggingface_hub
-print(huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=["config.json", "tokenizer*.json"]))
+print(huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=sys.argv[2:] or ["config.json", "tokenizer*.json"]))
 """
 
 
-def _downloaded(name):
+def downloaded(name, *patterns):
     """In a process of its own, since all others are kept offline."""
-    command, online = [sys.executable, "-c", _DOWNLOAD, name], os.environ | {"HF_HUB_OFFLINE": "0"}
+    command, online = [sys.executable, "-c", _DOWNLOAD, name, *patterns], os.environ | {"HF_HUB_OFFLINE": "0"}
     return subprocess.run(command, env=online, capture_output=True, text=True).stdout.strip()
 
 
@@ -25,8 +25,8 @@ def write_chat_model(folder):
     """The chat model's tokenizer or, if that is not served, GPT-2's with a template; and a tiny model for it."""
     import transformers
 
-    served = _downloaded(CHAT_MODEL)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(served or _downloaded("openai-community/gpt2"))
+    served = downloaded(CHAT_MODEL)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(served or downloaded("openai-community/gpt2"))
     if not served:
         tokenizer.add_special_tokens({"eos_token": "<|im_end|>", "extra_special_tokens": ["<|im_start|>"]})
         tokenizer.chat_template = CHATML

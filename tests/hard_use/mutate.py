@@ -31,6 +31,7 @@ import tifffile
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+from media_files import pan, voice, write_sound, write_video
 from support import cbf, encoded, photo
 from writers import arrow, megatron, saved, tar, tfrecord
 
@@ -191,6 +192,21 @@ def others(folder):
     }
 
 
+def media(folder):
+    def clip(path):
+        return fl.from_sequence([{"video": path}]).map(fl.video.even_frames(6), image.resize((8, 8)))
+
+    def sound(path):
+        decoded = fl.from_sequence([{"audio": path}]).map(fl.audio.decode())
+        return fl.concat(decoded, decoded.map(fl.audio.random_window(0.1)))
+
+    videos = {"mp4": "open h264", "mkv": "open hevc", "webm": "vp9", "mov": "mjpeg", "avi": "mpeg4", "ts": "h264"}
+    sounds = dict.fromkeys(["wav", "flac", "ogg", "mp3"]) | {"m4a": "aac", "opus": "libopus"}
+    files = {name: (write_video(folder / f"a.{name}", pan(15, 32, 32), one), clip) for name, one in videos.items()}
+    files |= {name: (write_sound(folder / f"a.{name}", voice(1), codec=one), sound) for name, one in sounds.items()}
+    return {name: (path.read_bytes(), read) for name, (path, read) in files.items()}
+
+
 def detection_sets(folder):
     for kind in ("images", "labels"):
         (folder / "yolo" / kind / "train").mkdir(parents=True, exist_ok=True)
@@ -255,7 +271,8 @@ def main(folder, copies, *names):
     logging.getLogger("tifffile").disabled = True
     (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
     os.environ["FEEDLINE_CACHE_DIR"] = str(folder / "cache")
-    cases, faults = pictures() | raw_pictures() | tables() | others(folder) | detection_sets(folder), 0
+    cases = pictures() | raw_pictures() | tables() | others(folder) | detection_sets(folder) | media(folder)
+    faults = 0
     for name, (data, read) in cases.items():
         assert outcome_of(read, saved(folder / "copy", data)) == "read", name
     limit_memory()

@@ -64,6 +64,17 @@ def test_a_damaged_video_is_refused_or_gives_all_frames_that_were_asked_for(tmp_
     assert {None if one is None else len(one) for one in found} == {None, 40}
 
 
+@pytest.mark.parametrize(("codec", "container"), VIDEOS)
+def test_no_frame_goes_missing_with_a_stretch_of_the_file(tmp_path, codec, container):
+    data = write_video(tmp_path / f"a.{container}", pan(40), codec).read_bytes()
+
+    def times(cell):
+        return fl.from_sequence([{"video": cell}]).map(video.even_frames(40)).column("timestamps").round(2).tolist()[0]
+
+    holes = [data[:start] + bytes(600) + data[start + 600 :] for start in range(len(data) // 3, len(data) * 3 // 4, 97)]
+    assert [one for one in outcomes(times, holes) if one not in (None, times(data))] == []
+
+
 @pytest.mark.parametrize("kind", SOUNDS)
 def test_a_damaged_sound_is_refused_or_decoded(tmp_path, kind):
     data = write_sound(tmp_path / f"a.{kind}", voice(3), codec=SOUNDS[kind]).read_bytes()

@@ -19,6 +19,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from language import CHAT_MODEL, CHATML, byte_tokenizer, tiny_llama
+from media_files import pan, voice, write_sound, write_video
 from support import encoded, photo
 from writers import saved, tar, tfrecord
 
@@ -58,6 +59,12 @@ def write_inputs():
     for name, content in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         saved(Path(name), content)
+    for kind in ("jump", "run"):
+        for folder in (Path("videos", kind), Path("speech", kind)):
+            folder.mkdir(parents=True)
+        write_video(f"videos/{kind}/0.mp4", pan(70), sound=voice(7, 48_000))
+        write_sound(f"speech/{kind}/0.flac", voice(3))
+    saved(Path("clips.tar"), tar({"0.mp4": Path("videos/run/0.mp4").read_bytes(), "0.txt": b"running"}))
     byte_tokenizer(CHATML, ["<|im_start|>", "<|im_end|>"]).save_pretrained(
         CHAT_MODEL
     )  # a folder of that name comes first

@@ -28,6 +28,7 @@ MODULES = [
     ".transform",
     ".lightning",
     ".table",
+    ".video",
     ".text",
     ".transformers",
 ]

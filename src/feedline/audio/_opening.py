@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from feedline._extras import require
-from feedline._media.containers import check_whole, last_ogg_page
 from feedline._media.files import DamageError, MediaFile
+from feedline._media.framing import check_whole, last_ogg_page
 from feedline._storage.files import File, reopened
 from feedline.audio._packet_source import PacketSource
 from feedline.audio._source import MAX_RATE, Samples, Source, check_size

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from feedline._columns.keys import Indices
-from feedline._media.containers import check_whole, packets_in, stream_of
+from feedline._media.containers import packets_in, stream_of
 from feedline._media.files import DamageError, MediaFile
+from feedline._media.framing import check_whole
 from feedline._media.packets import Packets, kept_index, noted_packets
 from feedline._storage.indexes import Index, Notes
 from feedline.video._pixels import look_of
