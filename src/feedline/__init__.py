@@ -11,6 +11,7 @@ __version__: str = _native.VERSION
 _MODULES = {
     "DataError": "errors",
     "Dataset": "dataset",
+    "Profile": "_runtime.profile",
     "Source": "source",
     "StateError": "errors",
     "Tensor": "tensor",
@@ -51,11 +52,14 @@ _MODULES = {
     "zip": "_readers.combine",
 }
 __all__ = list(_MODULES)
+_ELSEWHERE = {one: f"import feedline.{one}" for one in ("cntk", "keras", "lightning", "onnx", "torch", "transformers")}
+_ELSEWHERE["DataLoader"] = "from feedline.torch import DataLoader"
 
 
 def __getattr__(name: str) -> _typing.Any:
     if name not in _MODULES:
-        raise AttributeError(f"module 'feedline' has no attribute {name!r}")
+        way = f"; write: {_ELSEWHERE[name]}" if name in _ELSEWHERE else ""
+        raise AttributeError(f"module 'feedline' has no attribute {name!r}{way}")
     module = _importlib.import_module(f"feedline.{_MODULES[name]}")
     return globals().setdefault(name, module if name == _MODULES[name] else getattr(module, name))
 

@@ -31,6 +31,7 @@ from feedline._readers.text import read_text as read_text
 from feedline._readers.tfrecord import read_tfrecord as read_tfrecord
 from feedline._readers.tokens.reader import read_tokens as read_tokens
 from feedline._readers.webdataset import read_webdataset as read_webdataset
+from feedline._runtime.profile import Profile as Profile
 from feedline.dataset import Dataset as Dataset
 from feedline.errors import DataError as DataError
 from feedline.errors import StateError as StateError

@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+_EXTRAS = {"av": "video", "soundfile": "audio", "soxr": "audio", "ml_dtypes": "bfloat16", "tensorflow": None}
+
 
 def require(module: str, wanted_by: str) -> Any:
     package = module.partition(".")[0]
@@ -11,4 +13,5 @@ def require(module: str, wanted_by: str) -> Any:
     except ModuleNotFoundError as error:
         if error.name != package:
             raise
-        raise ModuleNotFoundError(f"{wanted_by} needs {package}: pip install {package}", name=package) from error
+        wanted = f"'feedline[{extra}]'" if (extra := _EXTRAS.get(package, package)) else package
+        raise ModuleNotFoundError(f"{wanted_by} needs {package}: pip install {wanted}", name=package) from error

@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,7 +37,7 @@ from feedline._ops.skip import skip
 from feedline._ops.skip_errors import skip_errors
 from feedline._ops.stage import Stage
 from feedline._ops.take import take
-from feedline._runtime import inspection, state, trainers
+from feedline._runtime import hints, inspection, state, trainers
 from feedline._runtime.iterator import EpochIterator
 from feedline._runtime.resuming import position_after_skipping, position_in
 from feedline._runtime.session import Session
@@ -52,7 +52,20 @@ __all__ = ["Dataset"]
 
 
 class Dataset:
-    """A chain of operators over a source. Each method returns a new dataset, and nothing runs until it is iterated."""
+    """A pipeline: a source of samples, and the operators that follow it.
+
+    Readers such as `read_image_folder` and `from_arrays` make one. Each operator returns a new dataset, and nothing
+    runs until you iterate. One `for` or `async for` loop is one epoch. `len(ds)` and `ds[i]` are of the next epoch, and
+    a stream has neither. `repr(ds)` lists the stages, and a notebook also shows the first images.
+
+    Args:
+        source: Your own `Source`.
+
+    Example:
+        >>> ds = fl.from_arrays({"x": np.arange(6)}).map(lambda x: x * 10, field="x").batch(4).prefetch()
+        >>> [batch["x"].tolist() for batch in ds]
+        [[0, 10, 20, 30], [40, 50]]
+    """
 
     def __init__(self, source: Source) -> None:
         if not isinstance(source, Source):
@@ -113,7 +126,15 @@ class Dataset:
 
     @staticmethod
     def from_tensor_slices(data: Any) -> Dataset:
-        """tf.data's name for `from_arrays`."""
+        """Gives the rows of arrays. It is tf.data's name for `from_arrays`.
+
+        Args:
+            data: An array, or a dict or tuple of arrays with equally many rows.
+
+        Example:
+            >>> len(fl.Dataset.from_tensor_slices(np.zeros((5, 2))))
+            5
+        """
         return Dataset(ArraySource(data))
 
     # Order
@@ -121,40 +142,110 @@ class Dataset:
     def shuffle(
         self, buffer_size: int | None = None, *, seed: int = 0, reshuffle_each_iteration: bool = True
     ) -> Dataset:
-        """A full permutation or, with a size, blocks in random order that are mixed within windows of that size."""
+        """Puts the elements in a random order, which is new in each epoch.
+
+        Args:
+            buffer_size: By default the whole dataset is permuted, which takes at most 32 MB at any length. With a size,
+                blocks of 1/64 of it come in random order, and are mixed within windows of that size, so that reads are
+                longer. A stream needs a size, and has only the windows.
+            seed: Decides the order, and the draws of all random transforms.
+            reshuffle_each_iteration: If False, every epoch has the same order.
+
+        Example:
+            >>> ds = fl.from_arrays(np.arange(6)).shuffle(seed=1)
+            >>> first, second = ([int(x) for x in ds] for epoch in range(2))
+            >>> sorted(first), first == second
+            ([0, 1, 2, 3, 4, 5], False)
+        """
         size = None if buffer_size is None else _checks.count("buffer_size", buffer_size, least=1)
         reshuffle = _checks.flag("reshuffle_each_iteration", reshuffle_each_iteration)
         return self._then(shuffle(self._node, size, _checks.integer("seed", seed), reshuffle))
 
     def repeat(self, count: int | None = -1) -> Dataset:
-        """Repeats `count` times, or without end. Each repetition is shuffled and augmented afresh."""
+        """Goes through the data several times in one epoch. Each pass is shuffled and augmented afresh.
+
+        Args:
+            count: How many times; -1 or None for no end.
+
+        Example:
+            >>> [int(x) for x in fl.from_arrays(np.arange(2)).repeat(3)]
+            [0, 1, 0, 1, 0, 1]
+        """
         return self._then(repeat(self._node, -1 if count is None else _checks.count("count", count, least=-1)))
 
     def take(self, count: int) -> Dataset:
-        """The first `count` elements. It shares this dataset's epoch counter, so each use sees new samples."""
+        """Keeps the first `count` elements of each epoch.
+
+        It shares this dataset's epoch counter, so after `shuffle` each use sees other elements. For a fixed validation
+        set, use `split`.
+
+        Args:
+            count: How many to keep; -1 keeps all.
+
+        Example:
+            >>> [int(x) for x in fl.from_arrays(np.arange(10)).take(3)]
+            [0, 1, 2]
+        """
         count = _checks.count("count", count, least=-1)
         self._cuts.note(self._node, taken=count)
         return self._of(Pipeline.over(take(self._root, count), [self._joined]), self._session)
 
     def skip(self, count: int) -> Dataset:
-        """All but the first `count` elements; -1 skips all."""
+        """Leaves out the first `count` elements of each epoch.
+
+        A `take` and a `skip` of one shuffle are no split, since each epoch has another order. Use `split` for that.
+
+        Args:
+            count: How many to leave out; -1 leaves out all.
+
+        Example:
+            >>> [int(x) for x in fl.from_arrays(np.arange(5)).skip(3)]
+            [3, 4]
+        """
         count = _checks.count("count", count, least=-1)
         self._cuts.note(self._node, skipped=count)
         return self._then(skip(self._root, count), self._joined)
 
     def enumerate(self, start: int = 0) -> Dataset:
-        """Pairs of a running number and the element."""
+        """Gives pairs of a running number and the element.
+
+        Args:
+            start: The first number.
+
+        Example:
+            >>> [(int(number), word) for number, word in fl.from_sequence(["a", "b"]).enumerate(1)]
+            [(1, 'a'), (2, 'b')]
+        """
         start = _checks.count("start", start, least=-_checks.LARGEST_COUNT)
         return self._then(numbered(self._root, start), self._joined)
 
     def select(self, indices: Iterable[int] | Callable[[int], Iterable[int]]) -> Dataset:
-        """Those elements in that order. A function gets the epoch and returns them."""
+        """Gives chosen elements, in the order that you choose.
+
+        Args:
+            indices: Their positions, which may repeat; or a function that gets the epoch and returns them. It runs in
+                your process.
+
+        Example:
+            >>> list(fl.from_sequence(["a", "b", "c"]).select([2, 0]))
+            ['c', 'a']
+        """
         if callable(indices):
             return self._then(select.Select(self._node, select.as_indices([]), indices))
         return self._then(select.Select(self._node, select.as_indices(indices)))._checked()
 
     def sample(self, weights: ArrayLike, *, count: int | None = None, seed: int = 0) -> Dataset:
-        """`count` draws with replacement, by one weight per element; as many as there are elements by default."""
+        """Draws elements with replacement, anew in each epoch, as for balancing classes.
+
+        Args:
+            weights: One for each element, in proportion to which it is drawn.
+            count: The number of draws in an epoch; by default as many as there are elements.
+            seed: Decides the draws, and those of all random transforms.
+
+        Example:
+            >>> list(fl.from_sequence(["never", "always"]).sample([0, 1], count=3))
+            ['always', 'always', 'always']
+        """
         cumulative = np.cumsum(_checks.weights("weights", weights))
         draws = len(cumulative) if count is None else _checks.count("count", count)
         return self._then(sample.Sample(self._node, cumulative, draws, _checks.integer("seed", seed)))._checked()
@@ -169,6 +260,8 @@ class Dataset:
         groups: Any = None,
     ) -> tuple[Dataset, ...]:
         """Divides the elements into disjoint parts, which are the same in every epoch.
+
+        It is refused after `shuffle`, `repeat`, `sample`, `mix` and `shard`, so split first.
 
         Args:
             fractions: The share of each part. They add up to 1.
@@ -256,7 +349,8 @@ class Dataset:
 
         Args:
             *transforms: Functions of one element, or `Transform`s.
-            field: The field that they get and replace; by default, the whole element.
+            field: The field that they get and replace, by its name or a tuple's index. By default a function gets the
+                whole element, which after `batch` is a batch.
             into: Another field, to take the result.
             batched: Gives each function some number of elements as one batch, in which a field that cannot be stacked
                 is a list. It must give as many rows, and no row's result may depend on the others.
@@ -289,24 +383,60 @@ class Dataset:
         field: Hashable = None,
         into: Hashable = None,
     ) -> Dataset:
-        """Like `map`, with a generator of that sample's own as the second argument."""
+        """Applies a random function of your own, so that runs repeat and resume.
+
+        Args:
+            fn: Gets an element and a NumPy `Generator` of that sample's own, and returns the new element.
+            seed: Changes the draws of this function alone.
+            field: The field that it gets and replaces; by default, the whole element.
+            into: Another field, to take the result.
+
+        Example:
+            >>> noisy = fl.from_arrays(np.zeros(3)).random_map(lambda x, rng: x + rng.normal())
+            >>> bool(noisy[0] == noisy[0] != noisy[1])
+            True
+        """
         _checks.function("fn", fn)
         return self._then(RandomMap(self._node, field, into, fn, _checks.integer("seed", seed)))
 
     def rename(self, /, **new_names: str) -> Dataset:
-        """Renames fields: `rename(old="new")`."""
+        """Gives fields other names.
+
+        Args:
+            **new_names: Each as `old="new"`.
+
+        Example:
+            >>> fl.from_sequence([{"txt": "a cat"}]).rename(txt="caption")[0]
+            {'caption': 'a cat'}
+        """
         if not all(isinstance(name, str) for name in new_names.values()):
             raise TypeError("rename takes old='new', with the new name as text")
         return self._then(reshape.Rename(self._node, new_names))
 
     def keep(self, *fields: Hashable) -> Dataset:
-        """Only those fields. The others are not decoded."""
+        """Drops all but some fields. Those that are dropped are never decoded.
+
+        Args:
+            *fields: Their names or, in a tuple, their indices.
+
+        Example:
+            >>> fl.from_sequence([{"id": "7", "text": "hello"}]).keep("text")[0]
+            {'text': 'hello'}
+        """
         if not fields:
             raise TypeError("keep needs at least one field")
         return self._then(reshape.Keep(self._node, _checks.field_names("keep", fields)))
 
     def as_tuple(self, *fields: Hashable) -> Dataset:
-        """Those fields as a tuple; all of them if none is named."""
+        """Makes each element a tuple, for loops such as `for x, y in ds`.
+
+        Args:
+            *fields: Those to take, in order; by default all.
+
+        Example:
+            >>> fl.from_sequence([{"label": "cat", "text": "purr"}]).as_tuple("text", "label")[0]
+            ('purr', 'cat')
+        """
         return self._then(reshape.AsTuple(self._node, _checks.field_names("as_tuple", fields)))
 
     def filter(self, fn: Callable[[Any], Any], *, batched: bool = False) -> Dataset:
@@ -325,12 +455,25 @@ class Dataset:
         return self._then((filter.BatchedFilter if self._batched("filter", batched) else filter.Filter)(self._node, fn))
 
     def flat_map(self, fn: Callable[[Any], Iterable[Any]]) -> Dataset:
-        """Everything that `fn` returns or yields for each element, as a stream."""
+        """Makes any number of elements of each one. The result is a stream.
+
+        Args:
+            fn: Gets an element, and returns or yields the new ones.
+
+        Example:
+            >>> list(fl.from_sequence(["a b", "", "c"]).flat_map(str.split))
+            ['a', 'b', 'c']
+        """
         _checks.function("fn", fn)
         return self._then(flat_map.FlatMap(self._node, fn))
 
     def unbatch(self) -> Dataset:
-        """The rows of each element, as a stream."""
+        """Makes each row of each element an element. The result is a stream.
+
+        Example:
+            >>> [int(x) for x in fl.from_arrays(np.array([[1, 2], [3, 4]])).unbatch()]
+            [1, 2, 3, 4]
+        """
         return self._then(flat_map.Unbatch(self._node))
 
     def batch(
@@ -341,7 +484,23 @@ class Dataset:
         pad: bool = False,
         collate: Callable[[list[Any]], Any] | None = None,
     ) -> Dataset:
-        """Stacks elements, or gives a list of them to `collate`. `pad` fills short batches and adds `valid`."""
+        """Stacks elements into batches, field by field.
+
+        Numbers, lists of numbers, PIL images and tensors become NumPy arrays, with Python's `int` and `float` as int64
+        and float64. Text and bytes become lists, and sparse rows one CSR matrix. What cannot be stacked unchanged is an
+        error; for arrays of several sizes, use `padded_batch`.
+
+        Args:
+            batch_size: The number of elements in a batch, on each rank.
+            drop_remainder: Drops a last batch that is short.
+            pad: Fills a short batch with zeros or empty text, and adds the boolean field `valid`. A tuple or a bare
+                array gets that as a last item.
+            collate: Your own function, from a list of elements to a batch.
+
+        Example:
+            >>> [batch.tolist() for batch in fl.from_arrays(np.arange(5)).batch(2)]
+            [[0, 1], [2, 3], [4]]
+        """
         if collate is not None:
             _checks.function("collate", collate)
         size, drop = _checks.count("batch_size", batch_size, least=1), _checks.flag("drop_remainder", drop_remainder)
@@ -363,7 +522,8 @@ class Dataset:
         Args:
             batch_size: The most elements in a batch.
             max_tokens: Groups elements by length, so that a batch has at most that many, padding included.
-            pad_value: A number, or a dict of them by field. A field that is named is always padded.
+            pad_value: A number, or a dict of them by field. A field that is named is always padded. Whether the others
+                get a mask is decided from the spec and the first 64 elements.
             pad_to: A fixed length for the first axis, or a dict of them by field.
             side: Where the padding goes: `"right"`, or `"left"` as for generating text.
             multiple_of: Rounds each padded axis up to a multiple of this.
@@ -429,7 +589,18 @@ class Dataset:
         return self._then(pack(self._node, length, fields, eos, split, pad_value))
 
     def cache(self, path: str | os.PathLike[str] | None = None, *, version: str | int | None = None) -> Dataset:
-        """Keeps upstream results, in memory or in a file. Change `version` when a function upstream changes."""
+        """Keeps the results so far, so that later epochs do not compute them again. Put it before all that is random.
+
+        Args:
+            path: A local file, which later runs and other ranks use too. By default the results stay in memory.
+            version: Change it when one of your functions before the cache changes. feedline cannot see that by itself.
+
+        Example:
+            >>> calls = []
+            >>> ds = fl.from_sequence(["a", "b"]).map(lambda word: calls.append(word) or word).cache()
+            >>> list(ds), list(ds), calls
+            (['a', 'b'], ['a', 'b'], ['a', 'b'])
+        """
         if not isinstance(version, str | int | None):
             raise TypeError(f"version must be text or an integer, not {version!r}")
         if path is not None and is_url(os.fspath(path)):
@@ -437,16 +608,57 @@ class Dataset:
         return self._then(cache(self._node, None if path is None else str(Path(path).absolute()), version))
 
     def skip_errors(self, limit: int = 100, *, replace: bool = False) -> Dataset:
-        """Logs and drops up to `limit` bad samples an epoch. `replace` puts others in, so that the length holds."""
+        """Drops samples that fail before this point, and logs each to the logger `feedline`. The result is a stream.
+
+        Put it after the image transforms, which then stay fused, and before `batch`. A fault of the machine, such as a
+        full disk, no memory or a lost mount, is never skipped.
+
+        Args:
+            limit: More bad samples than this in one epoch are a `DataError`. One that comes again counts once.
+            replace: Puts another sample, chosen by the seed, in each one's place. The dataset then keeps its length,
+                and ranks stay even.
+
+        Example:
+            >>> [int(x) for x in fl.from_sequence(["1", "two", "3"]).map(int).skip_errors()]
+            [1, 3]
+        """
         return self._then(skip_errors(self._node, _checks.count("limit", limit), _checks.flag("replace", replace)))
 
     def to(self, framework: str, device: Any = None) -> Dataset:
-        """Gives arrays of "torch", "jax", "tensorflow" or "numpy": without a copy on the CPU, and ahead to a GPU."""
+        """Delivers a framework's tensors: with no copy on the CPU, and ahead of time to a GPU.
+
+        Only `prefetch`, `take`, and `map` with plain functions may follow.
+
+        Args:
+            framework: `"torch"`, `"jax"`, `"tensorflow"` or `"numpy"`.
+            device: One of that framework's, such as `"cuda"`, or a `Sharding` of JAX. By default, the CPU.
+
+        Example:
+            >>> fl.from_arrays(np.arange(4)).batch(2).to("torch").peek()
+            tensor([0, 1])
+        """
         self._pipeline.check_extensible("to")
+        if str(framework).startswith(("cuda", "cpu", "gpu", "mps")):
+            raise ValueError(f"to takes the framework before the device, as in to('torch', {str(framework)!r})")
+        hints.note_missing_batch(self._node, framework)
         return self._of(self._pipeline.setting(Destination(framework, device)))
 
     def prefetch(self, buffer_size: int = -1, *, workers: int | None = None, executor: str = "threads") -> Dataset:
-        """Runs what is upstream ahead of the consumer, on `"threads"`, `"processes"` or `"ray"`."""
+        """Runs the whole pipeline on workers, ahead of your loop. The batches and their order stay the same.
+
+        Put it last. Without it, all work happens in your thread when you ask for the next element.
+
+        Args:
+            buffer_size: How many elements may be ready, besides one in work for each worker. By default there is one
+                task for each worker and one more, or two for each process, within about 1 GiB.
+            workers: By default, the CPUs that the process may use, by its affinity and its container's quota.
+            executor: `"threads"` for built-in transforms and code that releases the GIL, `"processes"` for your own
+                Python and for video, or `"ray"` for a cluster.
+
+        Example:
+            >>> [batch.tolist() for batch in fl.from_arrays(np.arange(4)).batch(2).prefetch(workers=2)]
+            [[0, 1], [2, 3]]
+        """
         size = _checks.count("buffer_size", buffer_size, least=-1)
         count = None if workers is None else _checks.integer("workers", workers, least=1)
         executor = _checks.choice("executor", executor, ("threads", "processes", "ray"))
@@ -467,7 +679,15 @@ class Dataset:
         return AsyncEpochIterator(lambda: EpochIterator(self._program, self._session))
 
     def close(self) -> None:
-        """Stops this dataset's iterators and ends its workers. It can be iterated again."""
+        """Stops this dataset's iterators and ends its workers, as the end of `with ds:` does. It can be iterated again.
+
+        Example:
+            >>> ds = fl.from_arrays(np.arange(4)).prefetch()
+            >>> started = iter(ds)
+            >>> ds.close()
+            >>> list(started)
+            []
+        """
         self._session.close()
 
     def __enter__(self) -> Self:
@@ -478,16 +698,40 @@ class Dataset:
 
     @property
     def epoch(self) -> int:
-        """The epoch that the next `iter()` runs."""
+        """The number of the epoch that the next loop runs, from 0.
+
+        Example:
+            >>> ds = fl.from_sequence(["a"])
+            >>> ds.epoch, list(ds), ds.epoch
+            (0, ['a'], 1)
+        """
         return self._session.progress.upcoming.epoch
 
     def set_epoch(self, n: int) -> None:
-        """Makes `n` the next epoch. If that is a loaded checkpoint's own epoch, its position is kept."""
+        """Chooses the epoch that the next loop runs. Epochs count up by themselves, so a training loop need not call it.
+
+        Args:
+            n: The epoch. If it is a loaded checkpoint's own, the position in it is kept.
+
+        Example:
+            >>> ds = fl.from_arrays(np.arange(100)).shuffle()
+            >>> first = list(ds)
+            >>> ds.set_epoch(0)
+            >>> list(ds) == first
+            True
+        """
         self._session.progress.set_epoch(_checks.count("the epoch", n))
 
     @property
     def sampler(self) -> Self:
-        """The dataset itself, for trainers that call `loader.sampler.set_epoch`."""
+        """The dataset itself, for trainers that call `loader.sampler.set_epoch`.
+
+        Example:
+            >>> ds = fl.from_arrays(np.arange(4))
+            >>> ds.sampler.set_epoch(3)
+            >>> ds.epoch
+            3
+        """
         return self
 
     if not TYPE_CHECKING:  # or every misspelt name would pass
@@ -504,7 +748,17 @@ class Dataset:
         return bool(position)
 
     def state_dict(self) -> dict[str, Any]:
-        """What the consumer has received, as a small JSON-safe dict."""
+        """Tells how far your loop has come, as a small dict that JSON can hold. What was only prefetched does not count.
+
+        Example:
+            >>> ds = fl.from_sequence(["a", "b", "c"])
+            >>> next(iter(ds))
+            'a'
+            >>> restarted = fl.from_sequence(["a", "b", "c"])
+            >>> restarted.load_state_dict(ds.state_dict())
+            >>> list(restarted)
+            ['b', 'c']
+        """
         return trainers.saved(self)
 
     def load_state_dict(self, state: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
@@ -542,6 +796,9 @@ class Dataset:
         return not self._node.traits.indexed or self._inspector.plan.traits.extent.length > 0
 
     def __getitem__(self, index: int) -> Any:
+        if isinstance(given := cast(object, index), str | slice):
+            way = f"for a field, write column({given!r})" if isinstance(given, str) else "use take, skip or select"
+            raise TypeError(f"a dataset's index must be an integer, not {given!r}; {way}")
         inspector = self._inspector
         return inspector.delivered(inspector.element(_checks.integer("a dataset's index", index)), self._program)
 
@@ -573,11 +830,24 @@ class Dataset:
         return as_html(repr(self), lambda: self.element_spec, pictures)
 
     def peek(self) -> Any:
-        """The first element of the next epoch."""
+        """Gives the first element of the next epoch, without starting that epoch.
+
+        Example:
+            >>> fl.from_arrays(np.zeros((10, 3))).batch(4).peek().shape
+            (4, 3)
+        """
         return self._inspector.delivered(self._inspector.peek(), self._program)
 
     def column(self, name: Hashable) -> Any:
-        """One field of all elements, stacked, without decoding the others."""
+        """Gives one field of all elements, stacked, without decoding the others.
+
+        Args:
+            name: The field or, in a tuple, its index.
+
+        Example:
+            >>> np.bincount(fl.read_image_folder("photos").column("label")).tolist()
+            [2, 2]
+        """
         if self._program.on_device:
             raise ValueError("column gives arrays on the CPU, without the map that follows to(); call it before to()")
         field = Program(Pipeline(reshape.OnlyField(self._root, _checks.field_names("column", [name]))))
@@ -585,12 +855,22 @@ class Dataset:
 
     @property
     def classes(self) -> list[str]:
-        """The names of the labels, where the source is a folder of pictures, or a COCO or YOLO dataset."""
+        """The name of each label, where the source is a folder of classes, or a COCO or YOLO dataset.
+
+        Example:
+            >>> fl.read_image_folder("photos").shuffle().classes
+            ['cat', 'dog']
+        """
         return self._list_of_sources("classes")
 
     @property
     def category_ids(self) -> list[int | str]:
-        """The id that each label has in the annotations, where the source is a COCO dataset."""
+        """The id that each label has in the annotations, where the source is a COCO dataset.
+
+        Example:
+            >>> fl.read_coco("instances.json", "photos").category_ids
+            [17]
+        """
         return self._list_of_sources("category_ids")
 
     def _list_of_sources(self, name: str) -> list[Any]:
@@ -602,21 +882,46 @@ class Dataset:
 
     @property
     def element_spec(self) -> Any:
-        """A `TensorSpec` for each field, in the element's structure."""
+        """A `TensorSpec` for each field, in the element's structure.
+
+        What your own functions return is observed on the first 8 elements or 2 batches.
+
+        Example:
+            >>> fl.from_arrays({"x": np.zeros((9, 3), np.float32)}).batch(4).element_spec
+            {'x': TensorSpec(shape=(None, 3), dtype='float32')}
+        """
         if self._program.on_device:
             return specs.of_device_element(self.peek(), batched=self._node.traits.batch_depth > 0)
         return self._inspector.spec()
 
     @property
     def output_shapes(self) -> Any:
+        """The shapes in `element_spec`.
+
+        Example:
+            >>> fl.from_arrays({"x": np.zeros((9, 3))}).output_shapes
+            {'x': (3,)}
+        """
         return _tree.map_leaves(lambda spec: spec.shape, self.element_spec)
 
     @property
     def output_types(self) -> Any:
+        """The dtypes in `element_spec`.
+
+        Example:
+            >>> fl.from_arrays({"x": np.zeros((9, 3))}).output_types
+            {'x': dtype('float64')}
+        """
         return _tree.map_leaves(lambda spec: spec.dtype, self.element_spec)
 
     def profile(self) -> Profile:
-        """Runs for about two seconds, and tells the time per stage, the bottleneck and what to do about it."""
+        """Runs for about two seconds, and tells the time of each stage, the bottleneck, and what to do about it.
+
+        Example:
+            >>> import time
+            >>> "map" in fl.from_sequence([0.05] * 4).map(lambda pause: time.sleep(pause) or 0).profile().bottleneck
+            True
+        """
         from feedline._runtime.profile import profile
 
         return profile(self._program, self.epoch)

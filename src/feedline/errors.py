@@ -7,7 +7,20 @@ __all__ = ["DataError", "StateError"]
 
 # Both, so that handlers written for CNTK, which raised RuntimeError, still catch it.
 class DataError(ValueError, RuntimeError):
-    """Bad data. `path` is the file and `record` the number of the record, from 0, where they are known."""
+    """A file or a sample is bad. It is a `ValueError` and a `RuntimeError`, and `Dataset.skip_errors` can skip it.
+
+    Args:
+        message: What is wrong, and where.
+        path: The file, where it is known. It is an attribute too.
+        record: The number of the record, from 0, where it is known. It is an attribute too.
+
+    Example:
+        >>> try:
+        ...     fl.from_sequence([b"no image"]).map(fl.image.decode())[0]
+        ... except fl.DataError as error:
+        ...     print(error.record)
+        0
+    """
 
     def __init__(self, message: str, *, path: str | None = None, record: int | None = None) -> None:
         super().__init__(without_secrets(message) if isinstance(message, str) else message)
@@ -16,4 +29,13 @@ class DataError(ValueError, RuntimeError):
 
 
 class StateError(ValueError):
-    """A checkpoint that does not fit the dataset."""
+    """A checkpoint does not fit the dataset. It is a `ValueError`, and names the first difference.
+
+    Example:
+        >>> rows = fl.from_arrays(np.arange(8))
+        >>> try:
+        ...     rows.shuffle(seed=2).load_state_dict(rows.shuffle(seed=1).state_dict())
+        ... except fl.StateError as error:
+        ...     print("seed" in str(error))
+        True
+    """

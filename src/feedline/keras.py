@@ -5,9 +5,12 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-import keras
-
+from feedline._extras import require as _require
 from feedline.dataset import Dataset
+
+_require("keras", "feedline.keras")
+
+import keras  # noqa: E402
 
 __all__ = ["as_dataset"]
 
@@ -60,7 +63,16 @@ class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
 
 
 def as_dataset(ds: Dataset) -> keras.utils.PyDataset:
-    """Its batches must be `(inputs, targets)`, or whatever else Keras takes; see `Dataset.as_tuple`."""
+    """Makes a dataset into one that Keras 3 takes, on any backend. Each epoch of `fit` is one epoch of it.
+
+    Args:
+        ds: Its batches must be `(inputs, targets)`, or whatever else Keras takes. It needs a length.
+
+    Example:
+        >>> import feedline.keras
+        >>> len(feedline.keras.as_dataset(fl.from_arrays((np.zeros((8, 3)), np.zeros(8))).batch(4)))
+        2
+    """
     if not isinstance(ds, Dataset):
         raise TypeError(f"as_dataset takes a feedline Dataset, not a {type(ds).__name__}")
     return _Batches(ds)

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-import lightning
-
 from feedline._adapting import check_even, checked, in_torch
+from feedline._extras import require as _require
 from feedline._runtime.session import Session
 from feedline.dataset import Dataset
+
+_require("lightning", "feedline.lightning")
+
+import lightning  # noqa: E402
 
 __all__ = ["DataModule"]
 
@@ -61,16 +64,21 @@ class DataModule(lightning.LightningDataModule):  # type: ignore[misc]
         return self._data[stage]
 
     def train_dataloader(self) -> Any:
+        """Lightning's hook, which gives `train`."""
         return _each(_for_training, self._given("train"))
 
     def val_dataloader(self) -> Any:
+        """Lightning's hook, which gives `val`."""
         return self._data.get("val", [])  # `fit` asks whenever the module has a validation_step
 
     def test_dataloader(self) -> Any:
+        """Lightning's hook, which gives `test`."""
         return self._given("test")
 
     def predict_dataloader(self) -> Any:
+        """Lightning's hook, which gives `predict`."""
         return self._given("predict")
 
     def teardown(self, stage: str) -> None:
+        """Lightning's hook, which ends the workers of all datasets, whatever the `stage`."""
         _each(Dataset.close, self._data)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feedline._columns.chunk import origins_of
 from feedline._columns.columns import Column, as_column
@@ -22,7 +23,21 @@ _RECORDS_IN_FINGERPRINT = 16
 
 
 class Source(abc.ABC):
-    """A numbered set of records. Subclass it to add a reader, and pass an instance to `Dataset`."""
+    """A numbered set of records. Subclass it with `__len__` and `read`, and pass an instance to `Dataset`.
+
+    The length is read once. With `executor="processes"` the source is pickled, so open files and connections on first
+    use.
+
+    Example:
+        >>> class Squares(fl.Source):
+        ...     def __len__(self):
+        ...         return 1000
+        ...
+        ...     def read(self, indices):
+        ...         return {"x": indices, "y": indices**2}
+        >>> int(fl.Dataset(Squares())[12]["y"])
+        144
+    """
 
     _needs_lanes_to_shard = False  # each rank decodes all of it for its share
     _is_batched = False  # it gains from many rows in one call, so its tasks should be large
@@ -31,10 +46,13 @@ class Source(abc.ABC):
     def __len__(self) -> int: ...
 
     @abc.abstractmethod
-    def read(self, indices: Indices) -> Any:
-        """Those records as columns: an array or list with a row per index, or a dict or tuple of them.
+    def read(self, indices: NDArray[np.int64]) -> Any:
+        """Gives some records as columns: an array or list with a row for each index, or a dict or tuple of those.
 
         Several threads may call it at once.
+
+        Args:
+            indices: The records' numbers, in any order. They may repeat.
         """
 
     def _label(self) -> str:
@@ -94,5 +112,5 @@ class BuiltInSource(Source):
     @abc.abstractmethod
     def _columns(self, indices: Indices, origins: Indices) -> Column: ...
 
-    def read(self, indices: Indices) -> Any:
+    def read(self, indices: NDArray[np.int64]) -> Any:
         return self._columns(indices, origins_of(0, indices)).values(TaskContext([self]))

@@ -14,7 +14,16 @@ __all__ = ["TensorSpec"]
 
 @dataclass(frozen=True, init=False, repr=False)
 class TensorSpec:
-    """`None` in `shape` is a dimension that varies. Text has the dtype `str`, and raw bytes `bytes`."""
+    """The shape and type of one field.
+
+    Args:
+        shape: Its sizes, with None for one that varies.
+        dtype: NumPy's type. Text has `str`, and raw bytes `bytes`.
+
+    Example:
+        >>> fl.from_arrays(np.zeros((9, 3))).element_spec == fl.TensorSpec((3,), "float64")
+        True
+    """
 
     shape: tuple[int | None, ...]
     dtype: np.dtype[Any]

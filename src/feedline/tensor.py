@@ -24,7 +24,19 @@ _NUMERIC_KINDS = "biufc"
 
 
 class Tensor(NDArrayOperatorsMixin):
-    """Contiguous, writable, 64-byte aligned memory with a shape and a numeric dtype."""
+    """Contiguous, writable, 64-byte aligned memory with a shape and a numeric dtype.
+
+    Indexing and Python's operators follow NumPy. `np.asarray` and DLPack take it without a copy.
+
+    Args:
+        shape: Its sizes.
+        dtype: Any numeric type of NumPy's.
+        fill: The value of every item.
+
+    Example:
+        >>> np.asarray(fl.Tensor((2, 2), "int32", fill=7) + 1).tolist()
+        [[8, 8], [8, 8]]
+    """
 
     __slots__ = ("_array",)
     _array: NDArray[Any]
@@ -35,7 +47,15 @@ class Tensor(NDArrayOperatorsMixin):
 
     @classmethod
     def from_array(cls, a: ArrayLike) -> Tensor:
-        """A copy of `a`."""
+        """Makes a tensor with a copy of an array.
+
+        Args:
+            a: Anything that NumPy takes for an array of numbers.
+
+        Example:
+            >>> fl.Tensor.from_array([1, 2])
+            Tensor([1, 2], shape=(2,), dtype='int64')
+        """
         source = np.asarray(a)
         array = _allocate(source.shape, source.dtype)
         array[...] = source
@@ -50,33 +70,53 @@ class Tensor(NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self._array.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of its values."""
         return self._array.dtype
 
     @property
     def size(self) -> int:
+        """The number of its values."""
         return self._array.size
 
     @property
     def device(self) -> str:
+        """Where its memory is, such as `"cpu"` or `"cuda:0"`."""
         return "cpu"
 
     @property
     def flat(self) -> NDArray[Any]:
-        """A writable view with one linear index."""
+        """A writable NumPy view with one linear index."""
         return self._array.reshape(-1)
 
     def at(self, *index: int) -> Any:
-        """One value. Every axis needs an index from 0 to its size."""
+        """Gives one value.
+
+        Args:
+            *index: One for each axis. Each is checked, and none may be negative.
+
+        Example:
+            >>> int(fl.Tensor.from_array([[1, 2], [3, 4]]).at(1, 0))
+            3
+        """
         if len(index) != self._array.ndim:
             raise IndexError(f"a tensor of shape {self.shape} needs {self._array.ndim} indices, not {len(index)}")
         return self._array[self._checked(index)]
 
     def ptr(self, *index: int) -> int:
-        """The address of a value. Axes that are left out count as 0."""
+        """Gives the address of a value.
+
+        Args:
+            *index: As for `at`, but axes that are left out count as 0.
+
+        Example:
+            >>> fl.Tensor((2, 3)).ptr() % 64
+            0
+        """
         if len(index) > self._array.ndim:
             raise IndexError(f"a tensor of shape {self.shape} takes {self._array.ndim} indices, not {len(index)}")
         steps = zip(self._checked(index), self._array.strides, strict=False)
@@ -105,36 +145,100 @@ class Tensor(NDArrayOperatorsMixin):
         return bool(self._array)
 
     def reshape(self, *shape: int | Iterable[int]) -> Tensor:
-        """A view of the same memory."""
+        """Gives a view of the same memory in another shape.
+
+        Args:
+            *shape: The sizes, of which one may be -1.
+
+        Example:
+            >>> fl.Tensor(6).reshape(2, -1).shape
+            (2, 3)
+        """
         return self._over(self._array.reshape(_sizes(shape[0] if len(shape) == 1 else shape, least=-1)))
 
     def resize(self, shape: int | Iterable[int], fill: complex = 0) -> Tensor:
-        """A new tensor that starts, in linear order, with as many of these values as fit, and goes on with `fill`."""
+        """Gives a new tensor that starts, in linear order, with as many of these values as fit.
+
+        Args:
+            shape: Its sizes.
+            fill: The value of the rest.
+
+        Example:
+            >>> fl.Tensor.from_array([1, 2]).resize(3, fill=9).flat.tolist()
+            [1, 2, 9]
+        """
         result = Tensor(shape, self.dtype, fill)
         kept = min(self.size, result.size)
         result.flat[:kept] = self.flat[:kept]
         return result
 
     def copy(self) -> Tensor:
+        """Gives a tensor with the same values in memory of its own.
+
+        Example:
+            >>> tensor = fl.Tensor(2)
+            >>> tensor.copy().ptr() == tensor.ptr()
+            False
+        """
         return self.from_array(self._array)
 
     def add(self, other: ArrayLike) -> Tensor:
+        """Gives the sums in a new tensor.
+
+        Args:
+            other: A scalar, or values of the same shape.
+
+        Example:
+            >>> fl.Tensor.from_array([1, 2]).add(10).flat.tolist()
+            [11, 12]
+        """
         return self.from_array(self._array + self._operand("add", other))
 
     def sub(self, other: ArrayLike) -> Tensor:
+        """Gives the differences in a new tensor.
+
+        Args:
+            other: A scalar, or values of the same shape.
+
+        Example:
+            >>> fl.Tensor.from_array([5, 5]).sub([1, 2]).flat.tolist()
+            [4, 3]
+        """
         return self.from_array(self._array - self._operand("sub", other))
 
     def mul(self, other: ArrayLike) -> Tensor:
+        """Gives the products in a new tensor.
+
+        Args:
+            other: A scalar, or values of the same shape.
+
+        Example:
+            >>> fl.Tensor.from_array([1, 2]).mul(3).flat.tolist()
+            [3, 6]
+        """
         return self.from_array(self._array * self._operand("mul", other))
 
     def div(self, other: ArrayLike) -> Tensor:
-        """True division; NaN where the divisor is zero."""
+        """Gives the true quotients in a new tensor, with NaN where the divisor is zero.
+
+        Args:
+            other: A scalar, or values of the same shape.
+
+        Example:
+            >>> fl.Tensor.from_array([1, 1]).div([2, 0]).flat.tolist()
+            [0.5, nan]
+        """
         divisor = self._operand("div", other)
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.from_array(np.where(divisor == 0, np.nan, self._array / divisor))
 
     def sqrt(self) -> Tensor:
-        """NaN where a real value is negative."""
+        """Gives the square roots in a new tensor, with NaN where a real value is negative.
+
+        Example:
+            >>> fl.Tensor.from_array([4.0, -1.0]).sqrt().flat.tolist()
+            [2.0, nan]
+        """
         with np.errstate(invalid="ignore"):
             return self.from_array(np.sqrt(self._array))
 
@@ -147,23 +251,59 @@ class Tensor(NDArrayOperatorsMixin):
         return array
 
     def to_device(self, device: Any) -> Tensor:
-        """This tensor on a device of torch's, such as "cuda"; itself, if it is there already."""
+        """Gives this tensor on a device of torch's; itself, if it is there already.
+
+        There it has DLPack, and other uses ask you to bring it back. This has not been run on a GPU.
+
+        Args:
+            device: Such as `"cuda"`.
+
+        Example:
+            >>> fl.Tensor(2).to_device("cpu").device
+            'cpu'
+        """
         if str(device) in ("cpu", "cpu:0"):
             return self
         target = target_for("torch", device).for_epoch()
         return _OnDevice(target.receive(target.send(self._array)), self.dtype)
 
     def from_device(self) -> Tensor:
-        """This tensor in host memory; itself, if it is there already."""
+        """Gives this tensor in host memory; itself, if it is there already.
+
+        Example:
+            >>> fl.Tensor(2).from_device().device
+            'cpu'
+        """
         return self
 
     def save(self, path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> None:
-        """Writes a `.npy` file under exactly this name."""
+        """Writes a `.npy` file.
+
+        Args:
+            path: Its name or URL, to which nothing is added.
+            storage_options: fsspec's options for URLs.
+
+        Example:
+            >>> fl.Tensor(3, fill=1).save("ones.npy")
+            >>> np.load("ones.npy").tolist()
+            [1.0, 1.0, 1.0]
+        """
         with create_file(os.fspath(path), Access(storage_options)) as file:
             np.save(file, self._array, allow_pickle=False)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> Tensor:
+        """Reads a `.npy` file of numbers. Nothing is unpickled.
+
+        Args:
+            path: Its name or URL.
+            storage_options: fsspec's options for URLs.
+
+        Example:
+            >>> np.save("range.npy", np.arange(3))
+            >>> fl.Tensor.load("range.npy").shape
+            (3,)
+        """
         access = Access(storage_options)
         try:
             # Mapping checks the header against the file's size before anything is allocated.

@@ -172,6 +172,13 @@ class TransformMap(FieldMap):
             raise
 
 
+def _check_takes_one(function: Any) -> None:
+    """tf.data unpacks a tuple into the arguments."""
+    if inspect.isfunction(function) and function.__code__.co_argcount - len(function.__defaults__ or ()) > 1:
+        problem = f"map gives {function.__name__} one argument, the whole element, but it needs several"
+        raise TypeError(f"{problem}; unpack the element inside it, pass field=, or use random_map for a generator")
+
+
 def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Hashable, batched: bool = False) -> Node:
     if not transforms:
         raise TypeError("map needs a function or a transform")
@@ -190,6 +197,7 @@ def chain_maps(node: Node, transforms: Sequence[Any], field: Hashable, into: Has
                 raise TypeError(f"call it to make the transform: {transform.__name__}(...)")
             if (module := str(getattr(transform, "__module__", ""))).startswith(_OF_TRANSFORMS):
                 raise TypeError(f"call it to make the transform: {module.split('.')[1]}.{transform.__name__}(...)")
+            _check_takes_one(transform)
             node = (BatchedMap if batched else Map)(node, field, into, guarded(transform))
         if into is not None:
             field, into = into, None

@@ -121,6 +121,15 @@ class CbfFile:
 
 
 def read_cbf(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
-    """One element for each sequence: per stream, shape (steps, dim), dense or SciPy CSR, in the stored precision."""
+    """Reads CNTK's binary format. It gives what `read_ctf` gives, in the stored precision.
+
+    Args:
+        paths: A file, a folder, a glob or a URL, or a list of those.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> fl.read_cbf("sequences.cbf")[0]["features"].shape
+        (3, 2)
+    """
     names = Listing(paths, access := Access(storage_options)).names()
     return Dataset(SequenceFiles("read_cbf", [CbfFile(name, access) for name in names]))

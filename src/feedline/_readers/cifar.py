@@ -15,7 +15,16 @@ _LABEL_COUNTS = {"CIFAR-10": (10,), "CIFAR-100": (20, 100)}  # of the label byte
 
 
 def read_cifar(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
-    """The fields `image` (32, 32, 3) and `label`, which for CIFAR-100 is the fine one. The files are read at once."""
+    """Reads the binary version of CIFAR-10 or CIFAR-100, at the call: `image` of shape (32, 32, 3), and `label`.
+
+    Args:
+        paths: Its `.bin` files, their folder or a glob. Of CIFAR-100, the label is the fine one.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> fl.read_cifar("data_batch_*.bin")[0]["image"].shape
+        (32, 32, 3)
+    """
     names = Listing(paths, access := Access(storage_options), folders=False).names()
     files = [_records(name, access) for name in names]
     for name, records in zip(names, files, strict=True):

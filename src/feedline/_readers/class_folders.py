@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline._columns.keys import Indices
 from feedline._columns.paths import PathList
+from feedline._progress import progress
 from feedline._readers.listing import PathLike, files_under, is_hidden, not_found, remote_entries
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute, is_url
@@ -30,6 +31,7 @@ class Listed(NamedTuple):
     classes: list[str]
 
 
+@progress("Listing files")
 def list_classes(kind: Kind, root: PathLike, classes: Sequence[str] | None, storage_options: StorageOptions) -> Listed:
     folder, access = os.fsencode(absolute(root)), Access(storage_options)
     remote = remote_entries(os.fsdecode(folder), access) if is_url(os.fsdecode(folder)) else None

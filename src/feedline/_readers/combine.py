@@ -24,12 +24,29 @@ def _combined(operator: str, datasets: Iterable[Any], make: Callable[..., Node],
 
 
 def zip(*datasets: Dataset, merge: bool = False) -> Dataset:
-    """A tuple of one element from each dataset or, with `merge`, one dict of their fields. Lengths must be equal."""
+    """Puts datasets of equal length side by side. Shuffle and `skip_errors` after it, so that pairs stay together.
+
+    Args:
+        *datasets: Each element is a tuple with one element of each.
+        merge: Gives one dict with the fields of all instead.
+
+    Example:
+        >>> list(fl.zip(fl.from_sequence(["cat", "dog"]), fl.from_sequence(["Katze", "Hund"])))
+        [('cat', 'Katze'), ('dog', 'Hund')]
+    """
     return _combined("zip", datasets, zipped, _checks.flag("merge", merge))._checked()
 
 
 def concat(*datasets: Dataset) -> Dataset:
-    """One dataset after the other."""
+    """Gives the elements of one dataset after those of the other.
+
+    Args:
+        *datasets: In order.
+
+    Example:
+        >>> list(fl.concat(fl.from_sequence(["a"]), fl.from_sequence(["b", "c"])))
+        ['a', 'b', 'c']
+    """
     return _combined("concat", datasets, concat_node)
 
 

@@ -150,10 +150,20 @@ def _parsed_bytes(stream: Stream, lengths: Indices, pairs: Indices) -> int:
 def read_ctf(
     paths: PathsLike, streams: Mapping[str, Any] | None = None, *, storage_options: StorageOptions = None
 ) -> Dataset:
-    """One element for each sequence: per stream, float32 of shape (steps, dim), dense or SciPy CSR.
+    """Reads CNTK's text format. An element is a sequence: for each stream, float32 of shape (steps, dim), dense or CSR.
 
-    `streams` maps names to `feedline.cntk.StreamDef`s, or field names to the sizes of dense streams. Without it, all
-    fields are read, and their sizes are found from the files.
+    `batch` stacks dense sequences of one length, and sparse ones of one step. Others need `padded_batch` or `collate`.
+
+    Args:
+        paths: A file, a folder, a glob or a URL, or a list of those.
+        streams: Maps names to `feedline.cntk.StreamDef`s, or fields to the sizes of dense streams. By default all
+            fields are read, and their sizes are found from the files.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> _ = Path("iris.ctf").write_text("|features 5.5 3.5 |label 1 0 0")
+        >>> fl.read_ctf("iris.ctf")[0]["features"].tolist()
+        [[5.5, 3.5]]
     """
     names = Listing(paths, access := Access(storage_options)).names()
     declared = infer_streams(names, access) if streams is None else declared_streams(streams)

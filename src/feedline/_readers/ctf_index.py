@@ -12,6 +12,7 @@ import numpy as np
 from feedline import _host, _native
 from feedline._columns.keys import Indices
 from feedline._memory import Bytes
+from feedline._progress import progress
 from feedline._readers.sequence_files import Stream
 from feedline._storage.access import Access
 from feedline._storage.files import File, open_file
@@ -61,7 +62,8 @@ def _scanned(local: File, what: str, fields: Sequence[Field], scan: Scan) -> Ind
     if local.size < _SMALLEST_KEPT:
         notes: Notes = {}
         return Index(np.concatenate(list(scan(notes))), notes)
-    return index_of(local, json.dumps(["read_ctf", what, _as_json(fields)]), scan)
+    with progress("Indexing"):
+        return index_of(local, json.dumps(["read_ctf", what, _as_json(fields)]), scan)
 
 
 def _as_json(fields: Sequence[Field]) -> list[tuple[str, int, bool]]:

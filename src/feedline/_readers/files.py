@@ -76,7 +76,17 @@ class _Files(FileSource):
 
 
 def read_files(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
-    """The fields `path` and `bytes` of each file. `paths` is a path, a folder, a glob or a list of them."""
+    """Reads whole files of any kind: the fields `path` and `bytes`.
+
+    Args:
+        paths: A file, a folder, a glob or a URL, or a list of those.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> _ = Path("note.txt").write_text("hello")
+        >>> fl.read_files("note*.txt")[0]["bytes"]
+        b'hello'
+    """
     listing = Listing(paths, access := Access(storage_options), documents="data")
     found, described = listing.paths, listing.described
     pairs = zip(min(found).split(b"/")[:-1], max(found).split(b"/")[:-1], strict=False)

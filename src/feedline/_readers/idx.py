@@ -23,7 +23,17 @@ _BYTES_AT_ONCE = 1 << 24
 
 
 def read_idx(images: PathLike, labels: PathLike | None = None, *, storage_options: StorageOptions = None) -> Dataset:
-    """The fields `image` (height, width, 1) and, with a second file, `label`. The files are read at once."""
+    """Reads the format of MNIST and its relatives, at the call: `image` of shape (height, width, 1), and `label`.
+
+    Args:
+        images: The file of images, plain or gzipped.
+        labels: The file of labels. Without it there is no `label`.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> fl.read_idx("train-images-idx3-ubyte", "train-labels-idx1-ubyte")[0]["image"].shape
+        (28, 28, 1)
+    """
     name, access = absolute(images), Access(storage_options)
     pixels = _read(name, access)
     if pixels.ndim < 2:

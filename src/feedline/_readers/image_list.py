@@ -6,7 +6,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
@@ -91,10 +91,36 @@ def label_in(map_file: str, line: int, text: str) -> int:
 
 
 def read_image_list(
-    map_file: PathLike, *, with_path: bool = False, storage_options: StorageOptions = None, **decode_options: Any
+    map_file: PathLike,
+    *,
+    with_path: bool = False,
+    storage_options: StorageOptions = None,
+    mode: str = "rgb",
+    exif: bool = True,
+    exact: bool = False,
+    **decode_options: Never,
 ) -> Dataset:
-    """The fields `image` and `label`, from lines of `path<TAB>label`. `decode_options` are those of `image.decode`."""
-    return listed_pictures(map_file, None, with_path, storage_options, **decode_options)
+    r"""Reads the images that a list names: the fields `image` and `label`.
+
+    Args:
+        map_file: UTF-8 lines of `path<TAB>label`, with no header. A BOM, CRLF, blank lines, quotes and backslashes are
+            fine. A relative path is looked for from the working directory and then beside the list, and one that starts
+            with `.../` is beside the list.
+        with_path: Adds the field `path`.
+        storage_options: fsspec's options for URLs.
+        mode: `"rgb"`, `"gray"` or `"raw"`, as for `image.decode`.
+        exif: Turns each image upright.
+        exact: Forbids decoding a JPEG at reduced scale when a resize follows.
+        **decode_options: There are no others.
+
+    Example:
+        >>> _ = Path("train.txt").write_text("photos/dog/0.jpg\t1")
+        >>> int(fl.read_image_list("train.txt")[0]["label"])
+        1
+    """
+    return listed_pictures(
+        map_file, None, with_path, storage_options, mode=mode, exif=exif, exact=exact, **decode_options
+    )
 
 
 def listed_pictures(

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
+from feedline._progress import progress
 from feedline._readers.side_files import Documents, data_among
 from feedline._secrets import without_secrets
 from feedline._storage.access import DEFAULT_ACCESS, Access
@@ -94,6 +95,10 @@ class Listing:
 
             abouts = dict(zip(urls, remote.describe(urls, access), strict=True))
         self.paths: list[bytes] = []
+        self._list(groups, patterns, abouts)
+
+    @progress("Listing files")
+    def _list(self, groups: list[list[str]], patterns: dict[str, tuple[str, str]], abouts: dict[str, Any]) -> None:
         for names in groups:
             before = len(self.paths)
             for one in names:
@@ -221,10 +226,13 @@ def for_each_file(work: Callable[[int], T], files: Sequence[File]) -> list[T]:
 
 
 def for_each_path(work: Callable[[int], T], paths: Sequence[str]) -> list[T]:
-    if not any(map(is_url, paths)):
-        return list(map(work, range(len(paths))))
-    pool = ThreadPoolExecutor(_OPENED_AT_ONCE, "feedline-open")
+    pool = ThreadPoolExecutor(_OPENED_AT_ONCE, "feedline-open") if any(map(is_url, paths)) else None
     try:
-        return list(pool.map(work, range(len(paths))))
+        with progress("Opening files", len(paths) if len(paths) > 1 else None) as advance:
+            results = []
+            for result in pool.map(work, range(len(paths))) if pool else map(work, range(len(paths))):
+                results.append(result)
+                advance(1)
+            return results
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True) if pool else None

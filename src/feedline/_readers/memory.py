@@ -18,17 +18,45 @@ from feedline.source import BuiltInSource, Source
 
 
 def from_arrays(data: Any) -> Dataset:
-    """The rows of an array, or of a dict or tuple of arrays. Arrays are not copied, and memory maps stay maps."""
+    """Gives the rows of arrays. Nothing is copied, and memory maps stay maps.
+
+    Args:
+        data: An array, a list or a sparse matrix; or a dict or tuple of those with equally many rows.
+
+    Example:
+        >>> ds = fl.from_arrays({"x": np.zeros((100, 3)), "y": np.arange(100)})
+        >>> len(ds), ds[7]["x"].shape, int(ds[7]["y"])
+        (100, (3,), 7)
+    """
     return Dataset(ArraySource(data))
 
 
 def from_sequence(obj: Any) -> Dataset:
-    """`obj[i]` for each index, for anything with `__len__` and `__getitem__`. Uses `__getitems__` where present."""
+    """Gives `obj[i]` for each index, such as the samples of a map-style dataset of torch's.
+
+    Args:
+        obj: Anything with `__len__` and `__getitem__`. `__getitems__` is used where it is present.
+
+    Example:
+        >>> fl.from_sequence([{"text": "a"}, {"text": "b"}]).batch(2).peek()
+        {'text': ['a', 'b']}
+    """
     return Dataset(obj if isinstance(obj, Source) else SequenceSource(obj))
 
 
 def from_generator(make_iterator: Callable[[], Iterable[Any]]) -> Dataset:
-    """A stream. `make_iterator()` is called for each pass, and must give the same elements each time."""
+    """Gives whatever an iterator yields, as a stream.
+
+    Args:
+        make_iterator: A function without arguments. It is called for each pass, and must give the same elements each
+            time.
+
+    Example:
+        >>> def words():
+        ...     yield from "to be".split()
+        >>> list(fl.from_generator(words))
+        ['to', 'be']
+    """
     if not callable(make_iterator):
         raise TypeError("from_generator takes a function that starts the iterator: pass make, not make()")
     return Dataset._of(Pipeline(FromGenerator(IteratorFactory(make_iterator))))
@@ -59,7 +87,17 @@ class _Windows(BuiltInSource):
 
 
 def from_windows(array: Any, size: int, *, stride: int | None = None) -> Dataset:
-    """Whole windows of `size` rows, starting every `stride` rows (by default `size`). Nothing is copied until read."""
+    """Gives whole windows along the first axis of an array, as for a time series. Nothing is copied until it is read.
+
+    Args:
+        array: The series.
+        size: The number of rows in a window.
+        stride: The rows from the start of one window to that of the next; by default `size`.
+
+    Example:
+        >>> [window.tolist() for window in fl.from_windows(np.arange(6), 3, stride=2)]
+        [[0, 1, 2], [2, 3, 4]]
+    """
     size = _checks.count("size", size, least=1)
     check_exact(array)
     data = _tree.map_leaves(np.asanyarray, array)

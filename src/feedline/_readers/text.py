@@ -20,8 +20,19 @@ class _Text(Lines):
 def read_text(
     paths: PathsLike, *, encoding: str = "utf-8", storage_options: StorageOptions = None, lanes: int | None = None
 ) -> Dataset:
-    """The field `text`: each line without its end. Empty lines count, so that parallel files stay aligned.
+    r"""Reads text files, plain or compressed: the field `text` has a line without its end.
 
-    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    Empty lines count, so that parallel files stay aligned.
+
+    Args:
+        paths: A file, a folder, a glob or a URL, or a list of those.
+        encoding: Of the files.
+        storage_options: fsspec's options for URLs.
+        lanes: Makes it a stream in that many lanes, of which each rank reads only its own. No index is built.
+
+    Example:
+        >>> _ = Path("poem.txt").write_text("roses\nviolets\n")
+        >>> fl.read_text("poem.txt")[1]
+        {'text': 'violets'}
     """
     return read_records(paths, _Text(encoding), storage_options, lanes)

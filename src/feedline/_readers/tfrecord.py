@@ -131,10 +131,19 @@ def _add(known: dict[str, list[int]], key: str, seen: list[int]) -> None:
 
 
 def read_tfrecord(paths: PathsLike, *, storage_options: StorageOptions = None, lanes: int | None = None) -> Dataset:
-    """One field for each feature: its value if every record has exactly one, and otherwise an array or list of them.
+    """Reads TFRecord files, plain or compressed, without TensorFlow: a field for each feature. Checksums are verified.
 
-    A feature list of a `SequenceExample` has one of those for each step. Checksums are verified.
+    A field has the feature's value if every record has exactly one, and otherwise an array or a list. A feature list of
+    a `SequenceExample` has one of those for each step, as one array if all steps are as long.
 
-    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    Args:
+        paths: A file, a folder, a glob or a URL, or a list of those.
+        storage_options: fsspec's options for URLs.
+        lanes: Makes it a stream in that many lanes, of which each rank reads only its own. No index is built.
+
+    Example:
+        >>> records = fl.read_tfrecord("train.tfrecord").rename(**{"image/encoded": "image"})
+        >>> records.map(fl.image.decode())[0]["image"].shape
+        (32, 40, 3)
     """
     return read_records(paths, _TfRecords(), storage_options, lanes)

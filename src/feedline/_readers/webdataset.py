@@ -151,8 +151,19 @@ def _check_neighbours(samples: list[_Sample], seen: dict[bytes, _Sample]) -> Non
 def read_webdataset(
     paths: PathsLike, *, with_key: bool = False, storage_options: StorageOptions = None, lanes: int | None = None
 ) -> Dataset:
-    """One field of bytes for each extension, in lower case. `with_key` adds `__key__`, the name before it.
+    """Reads tar shards, plain or compressed: a field of bytes for each extension, in lower case.
 
-    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    The files of a sample share the name before the extension, and must lie next to each other.
+
+    Args:
+        paths: A file, a folder, a glob, names in braces such as `"shard-{000..127}.tar"`, a URL, or a list of those.
+        with_key: Adds `__key__`, the sample's name.
+        storage_options: fsspec's options for URLs.
+        lanes: Makes it a stream in that many lanes, of which each rank reads only its own. No index is built.
+
+    Example:
+        >>> sample = fl.read_webdataset("shard-000.tar").rename(jpg="image").map(fl.image.decode())[0]
+        >>> sample["image"].shape, sample["txt"]
+        ((32, 40, 3), b'a cat')
     """
     return read_records(paths, _WebDataset(_checks.flag("with_key", with_key)), storage_options, lanes)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import time
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -80,7 +81,10 @@ class EpochIterator(Iterator[Any]):
         """All of `next` that can take time. It delivers nothing, so it may run in another thread."""
         try:
             (self._run or self._start()).check_process()
+            since = time.perf_counter()
             chunk = self._waiting = next(self._chunks, None)
+            if self._session.waits and not self._program.prefetch:
+                self._session.waits.add(since)
             if chunk is not None and self._left is not None:
                 self._left -= len(chunk)
             if chunk is None or self._left == 0:

@@ -23,7 +23,18 @@ _SECONDS = 1.0  # for each of the two runs; the element that is under way then i
 
 @dataclass(frozen=True, repr=False)
 class Profile:
-    """What `Dataset.profile` measured. Times are in seconds per element of the dataset; print it for a table."""
+    """What `Dataset.profile` has measured. Print it for a table.
+
+    Attributes:
+        stages: The seconds that each stage takes for one element of the dataset, which after `batch` is a batch.
+        waiting: The seconds that a loop which takes no time waits for each element.
+        bottleneck: The slowest of the stages.
+        advice: What to change.
+
+    Example:
+        >>> fl.from_arrays(np.arange(8)).batch(4).profile().advice.startswith("add .prefetch()")
+        True
+    """
 
     stages: dict[str, float]
     waiting: float

@@ -11,6 +11,7 @@ from feedline._host import usable_cpus
 from feedline._ops.node import Node
 from feedline._runtime.checkpoint import to_state
 from feedline._runtime.executor import Executor
+from feedline._runtime.hints import Waits
 from feedline._runtime.state import Progress
 from feedline._runtime.threads import ThreadExecutor
 
@@ -31,6 +32,7 @@ class Session:
         self.iterators: weakref.WeakSet[_Closable] = weakref.WeakSet()
         self._idle: IdleWorkers | None = None
         self.warned_of: set[str] = set()
+        self.waits = Waits() if checks_sharding else None  # a `DataLoader` has no `prefetch` to add
 
     def check_sharding(self, root: Node) -> None:
         self._checks_sharding = self._checks_sharding and not warn_of_sharding(root)

@@ -1,18 +1,17 @@
 """All that the command prints. Text from files never reaches the terminal as markup or as control codes."""
 
-import contextlib
+import functools
 import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import typer
 from rich.cells import cell_len, set_cell_size
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
+from feedline import _progress
 from feedline._secrets import without_secrets
 
 # Control codes, what breaks or reverses a line, and the stand-ins for bytes of a file name that are not UTF-8.
@@ -64,13 +63,4 @@ def describe_error(error: BaseException) -> str:
     return "; ".join([str(error), *getattr(error, "__notes__", ())])
 
 
-@contextlib.contextmanager
-def progress(activity: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Gives a function that counts records as done."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-        task = bar.add_task(activity, total=total)
-        yield lambda count: bar.advance(task, count)
+progress = functools.partial(_progress.progress, at_once=True)

@@ -16,9 +16,20 @@ from feedline.tensor import Tensor
 
 
 class MinibatchData:
-    """`data` is a padded `Tensor` of `shape` or, for a sparse stream, a CSR matrix with a row for each real sample.
+    """One stream of a minibatch.
 
-    `value` is an array or sparse matrix with a row per sample, or a list of them, one per sequence.
+    Its `data` is a padded `Tensor` of `shape` or, for a sparse stream, a CSR matrix with a row for each real sample.
+
+    Args:
+        value: An array or sparse matrix with a row for each sample, or a list of those, one for each sequence.
+        num_sequences: How many sequences it has.
+        num_samples: How many samples those have in all.
+        sweep_end: Whether it ends a sweep.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> io.MinibatchData([np.ones((3, 2)), np.ones((1, 2))], 2, 4, False).mask.tolist()
+        [[2, 1, 1], [2, 0, 0]]
     """
 
     def __init__(self, value: Any, num_sequences: int, num_samples: int, sweep_end: bool) -> None:
@@ -67,10 +78,12 @@ class MinibatchData:
 
     @property
     def end_of_sweep(self) -> bool:
+        """Whether it ends a sweep."""
         return self.sweep_end
 
     @property
     def is_sparse(self) -> bool:
+        """Whether `data` is a CSR matrix."""
         return not isinstance(self.data, Tensor)
 
     @property
@@ -86,14 +99,29 @@ class MinibatchData:
         return self.num_sequences
 
     def asarray(self) -> NDArray[Any]:
-        """The padded array of `shape`: a view of dense data, and a dense copy of sparse data."""
+        """Gives the padded array of `shape`: a view of dense data, and a dense copy of sparse data.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> io.MinibatchData([np.ones((3, 2)), np.ones((1, 2))], 2, 4, False).asarray().shape
+            (2, 3, 2)
+        """
         return self._padded(self.data.toarray(), Pool()) if self.is_sparse else np.asarray(self.data)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.asarray(), dtype, copy=copy)
 
     def as_sequences(self, variable: Any = None) -> list[Any]:
-        """Each sequence without its padding: an array, or a CSR matrix. `variable` is not needed."""
+        """Gives each sequence without its padding: an array, or a CSR matrix.
+
+        Args:
+            variable: Is not needed.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> [len(one) for one in io.MinibatchData([np.ones((3, 2)), np.ones((1, 2))], 2, 4, False).as_sequences()]
+            [3, 1]
+        """
         if self._lengths is None:
             return [self.data[row] for row in range(self.shape[0])]
         if not self.is_sparse:

@@ -46,10 +46,20 @@ def _defines_size(definition: Any) -> bool:
     return isinstance(definition, Mapping) and bool(definition.get("defines_mb_size"))
 
 
-def CTFDeserializer(
-    filename: PathLike, streams: Mapping[str, Any], *, storage_options: StorageOptions = None
-) -> Deserializer:
-    """Reads CNTK's text format."""
+def CTFDeserializer(filename: PathLike, streams: Mapping[str, Any], *, storage_options: StorageOptions = None) -> Any:
+    """Reads CNTK's text format, for a `MinibatchSource`.
+
+    Args:
+        filename: Its path or URL.
+        streams: What `StreamDefs` gives.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> ctf = io.CTFDeserializer("points.ctf", io.StreamDefs(x=io.StreamDef("features", 2)))
+        >>> io.MinibatchSource(ctf).next_minibatch(2)["x"].shape
+        (2, 1, 2)
+    """
     file = CtfFile(absolute(filename), declared_streams(streams), Access(storage_options))
     infos = [_info(stream, np.float32, _defines_size(streams[stream.name])) for stream in file.streams]
     node = Dataset(SequenceFiles("read_ctf", [file]))._node
@@ -58,8 +68,19 @@ def CTFDeserializer(
 
 def CBFDeserializer(
     filename: PathLike, streams: Mapping[str, Any] | None = None, *, storage_options: StorageOptions = None
-) -> Deserializer:
-    """Reads all streams of CNTK's binary format. `streams` renames some, and must agree with the file."""
+) -> Any:
+    """Reads all streams of CNTK's binary format, for a `MinibatchSource`.
+
+    Args:
+        filename: Its path or URL.
+        streams: Renames some streams. It must agree with the file.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> io.MinibatchSource(io.CBFDeserializer("sequences.cbf")).next_minibatch(3)["features"].shape
+        (1, 3, 2)
+    """
     file = CbfFile(absolute(filename), Access(storage_options))
     stored, names, streams = {stream.field: stream for stream in file.streams}, {}, streams or {}
     for name in streams:

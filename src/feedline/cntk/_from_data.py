@@ -22,21 +22,48 @@ from feedline.errors import StateError
 
 
 class UserMinibatchSource(HasStreams):
-    """Override `stream_infos` and `next_minibatch` and, for checkpoints, the two methods for those."""
+    """The base of your own source. Override `stream_infos` and `next_minibatch` and, to resume, the two for checkpoints.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> class Ones(io.UserMinibatchSource):
+        ...     def stream_infos(self):
+        ...         return [io.StreamInformation("x", 0, "dense", np.float32, (2,))]
+        ...
+        ...     def next_minibatch(self, num_samples, number_of_workers, worker_rank, device=None):
+        ...         return {self.streams.x: io.MinibatchData(np.ones((num_samples, 2)), num_samples, num_samples, False)}
+        >>> [one.num_samples for one in Ones().next_minibatch(4, 1, 0).values()]
+        [4]
+    """
 
     def next_minibatch(
         self, num_samples: int, number_of_workers: int, worker_rank: int, device: Any = None
     ) -> Mapping[StreamInformation, MinibatchData]:
+        """Gives a `MinibatchData` for each stream.
+
+        Args:
+            num_samples: The most samples, over all workers.
+            number_of_workers: The number of ranks.
+            worker_rank: This rank.
+            device: Where the data should be.
+        """
         raise NotImplementedError("override next_minibatch to return MinibatchData by StreamInformation")
 
     def get_checkpoint_state(self) -> dict[str, Any]:
+        """Gives what it takes to resume; by default nothing."""
         return {}
 
     def restore_from_checkpoint(self, state: Mapping[str, Any]) -> None:
+        """Goes on from a checkpoint.
+
+        Args:
+            state: What `get_checkpoint_state` gave.
+        """
         if state:
             raise NotImplementedError("override restore_from_checkpoint to take what get_checkpoint_state returns")
 
     def is_infinite(self) -> bool:
+        """Tells whether it never ends."""
         return False
 
 
@@ -49,7 +76,18 @@ def _stream(given: Any) -> Any:
 
 
 class MinibatchSourceFromData(UserMinibatchSource):
-    """Slices arrays, CSR matrices or lists of sequences in order. A minibatch stops at the end of the data."""
+    """Slices data in memory, in order. A minibatch stops at the end of the data. Its methods are those of its base.
+
+    Args:
+        data_streams: For each name an array, a CSR matrix, or a list of sequences.
+        max_samples: Ends after so many samples.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> source = io.MinibatchSourceFromData({"x": np.ones((4, 2), np.float32)})
+        >>> [source.next_minibatch(3)[source.streams.x].num_samples for _ in range(3)]
+        [3, 1, 3]
+    """
 
     def __init__(self, data_streams: Mapping[str, Any], max_samples: int = INFINITELY_REPEAT) -> None:
         self._data = {name: _stream(data_streams[name]) for name in data_streams}

@@ -194,13 +194,40 @@ class _Base64File(_Listing):
 
 def ImageDeserializer(
     filename: PathLike, streams: Mapping[str, Any], grayscale: bool = False, *, storage_options: StorageOptions = None
-) -> Deserializer:
-    """Reads a map file of `[key TAB] path TAB label` lines. A label stream is optional; shape 0 ignores it."""
+) -> Any:
+    """Reads the images of a map file, for a `MinibatchSource`: float32 BGR from 0 to 255, with channels first.
+
+    Args:
+        filename: Has lines of `[key TAB] path TAB label`.
+        streams: One with the field `"image"`, and one with `"label"` and the number of classes. The labels are ignored
+            without that, or if its shape is 0.
+        grayscale: Gives one channel.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> streams = io.StreamDefs(x=io.StreamDef("image", transforms=[io.transforms.scale(8, 8, 3)]))
+        >>> io.MinibatchSource(io.ImageDeserializer("train_map.txt", streams)).next_minibatch(2)["x"].shape
+        (2, 1, 3, 8, 8)
+    """
     return _MapFile(filename, streams, grayscale, storage_options).deserializer()
 
 
 def Base64ImageDeserializer(
     filename: PathLike, streams: Mapping[str, Any], grayscale: bool = False, *, storage_options: StorageOptions = None
-) -> Deserializer:
-    """Reads a file of `[key TAB] label TAB base64` lines."""
+) -> Any:
+    """Reads images that lie in a text file as base64. It gives what `ImageDeserializer` gives.
+
+    Args:
+        filename: Has lines of `[key TAB] label TAB base64`.
+        streams: As for `ImageDeserializer`.
+        grayscale: Gives one channel.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> streams = io.StreamDefs(x=io.StreamDef("image", transforms=[io.transforms.scale(8, 8, 3)]))
+        >>> io.MinibatchSource(io.Base64ImageDeserializer("base64.txt", streams)).next_minibatch(2)["x"].shape
+        (2, 1, 3, 8, 8)
+    """
     return _Base64File(filename, streams, grayscale, storage_options).deserializer()

@@ -36,6 +36,14 @@ _STATE_VERSION = 1
 
 
 class TraceLevel(enum.IntEnum):
+    """How much CNTK logged. feedline takes it and ignores it.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> int(io.TraceLevel.Warning)
+        1
+    """
+
     Error = 0
     Warning = 1
     Info = 2
@@ -52,7 +60,26 @@ def _shuffling(randomize: bool, seed: int, in_chunks: int, in_samples: int) -> S
 class MinibatchSource(HasStreams):
     """Minibatches from one deserializer, or from several that are joined by key. Sizes count samples.
 
-    Iterating over it gives minibatches of `minibatch_size` until the data or the limit ends.
+    Args:
+        deserializers: One, or a list.
+        max_samples: Ends after so many samples.
+        max_sweeps: Ends after so many passes over the data.
+        randomization_window_in_chunks: How many chunks are shuffled together.
+        randomization_window_in_samples: Or how many samples.
+        randomization_seed: Of the order and the transforms.
+        trace_level: Is ignored.
+        multithreaded_deserializer: False means one worker thread. By default there is one for each CPU.
+        frame_mode: Demands that every sequence has one sample.
+        truncation_length: Cuts sequences into parts of so many steps, which go on in the next minibatch.
+        randomize: If False, the order is the file's.
+        max_errors: Skips and logs so many bad sequences or images.
+        minibatch_size: Of the minibatches that iterating over it gives.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> ctf = io.CTFDeserializer("points.ctf", io.StreamDefs(x=io.StreamDef("features", 2)))
+        >>> [batch["x"].num_samples for batch in io.MinibatchSource(ctf, max_sweeps=1, minibatch_size=3)]
+        [3, 1]
     """
 
     def __init__(
@@ -99,9 +126,23 @@ class MinibatchSource(HasStreams):
         self._go_to(Place(0))
 
     def stream_infos(self) -> list[StreamInformation]:
+        """Gives a `StreamInformation` for each stream.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> [one.name for one in io.MinibatchSource(io.CBFDeserializer("sequences.cbf")).stream_infos()]
+            ['features']
+        """
         return list(self._corpus.infos)
 
     def is_infinite(self) -> bool:
+        """Tells whether it has neither `max_samples` nor `max_sweeps`.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> io.MinibatchSource(io.CBFDeserializer("sequences.cbf"), max_sweeps=2).is_infinite()
+            False
+        """
         return self._end == ENDLESS
 
     def _go_to(self, place: Place) -> None:
@@ -109,7 +150,15 @@ class MinibatchSource(HasStreams):
         self.close()
 
     def close(self) -> None:
-        """Stops prefetching. The next call goes on from the same position."""
+        """Stops prefetching, as the end of `with source:` does. The next call goes on from the same position.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> source = io.MinibatchSource(io.CBFDeserializer("sequences.cbf"))
+            >>> source.close()
+            >>> source.next_minibatch(3)["features"].num_samples
+            3
+        """
         self._ask: Ask | None = None
         self._running: Iterator[tuple[int, Packed | None]] | None = None
 
@@ -152,7 +201,22 @@ class MinibatchSource(HasStreams):
         num_data_partitions: int | None = None,
         partition_index: int | None = None,
     ) -> dict[Any, MinibatchData]:
-        """The data by stream, or by the keys of `input_map`; `{}` at the end. With partitions, the size is global."""
+        """Gives a `MinibatchData` for each stream, or `{}` at the end.
+
+        Args:
+            minibatch_size_in_samples: The most samples, over all partitions. A longer sequence comes whole.
+            input_map: Maps the keys that you want to streams. By default the keys are the streams, and their names work
+                too.
+            device: None or `"cpu"`.
+            num_data_partitions: The number of ranks.
+            partition_index: This rank.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> source = io.MinibatchSource(io.CBFDeserializer("sequences.cbf"))
+            >>> source.next_minibatch(3, {"input": source.streams.features})["input"].num_sequences
+            1
+        """
         size = min(whole_number("the minibatch size", minibatch_size_in_samples, least=1), ENDLESS)
         partitions = whole_number(
             "num_data_partitions", 1 if num_data_partitions is None else num_data_partitions, least=1
@@ -194,7 +258,15 @@ class MinibatchSource(HasStreams):
         }
 
     def get_checkpoint_state(self) -> dict[str, Any]:
-        """CNTK's position in samples, with what fixes the order and, under truncation, the sequences under way."""
+        """Gives CNTK's position in samples, with what fixes the order and, under truncation, the sequences under way.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> source = io.MinibatchSource(io.CBFDeserializer("sequences.cbf"))
+            >>> _ = source.next_minibatch(3)
+            >>> source.get_checkpoint_state()["minibatchSourcePosition"]
+            3
+        """
         state = {
             _POSITION: self._timeline.position_of(self._place.number),
             "version": _STATE_VERSION,
@@ -203,7 +275,18 @@ class MinibatchSource(HasStreams):
         return state | ({"slots": list(map(list, self._place.slots))} if self._place.slots else {})
 
     def restore_from_checkpoint(self, checkpoint: Mapping[str, Any]) -> None:
-        """Also takes a checkpoint of CNTK's own, which has only the position."""
+        """Goes on from a checkpoint.
+
+        Args:
+            checkpoint: What `get_checkpoint_state` gave, or one of CNTK's own, which has only the position.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> source = io.MinibatchSource(io.CBFDeserializer("sequences.cbf"), max_sweeps=1)
+            >>> source.restore_from_checkpoint({"minibatchSourcePosition": 3})
+            >>> source.next_minibatch(3)
+            {}
+        """
         position = checkpoint.get(_POSITION) if isinstance(checkpoint, Mapping) else None
         if not hasattr(position, "__index__") or not 0 <= int(position) < ENDLESS:  # type: ignore[arg-type]
             raise StateError(f"a checkpoint is a dict with the count {_POSITION!r}")

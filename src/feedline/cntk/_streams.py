@@ -24,8 +24,17 @@ class Record(dict[str, Any]):
         return self[name] if name in self else super().__getattribute__(name)
 
 
-def StreamDefs(**streams: Any) -> Record:
-    """Names a deserializer's streams: `StreamDefs(features=StreamDef(...), labels=StreamDef(...))`."""
+def StreamDefs(**streams: Any) -> Any:
+    """Names the streams of a deserializer.
+
+    Args:
+        **streams: A `StreamDef` for each name.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> list(io.StreamDefs(x=io.StreamDef("features", 2), y=io.StreamDef("labels", 3)))
+        ['x', 'y']
+    """
     return Record(streams)
 
 
@@ -40,8 +49,26 @@ def StreamDef(
     broadcast: Any = None,
     defines_mb_size: bool = False,
     max_sequence_length: int = 65535,
-) -> Record:
-    """One stream: its name in the file, the size of a sample, and for pictures their transforms."""
+) -> Any:
+    """Describes one stream of a file.
+
+    Args:
+        field: Its name in the file.
+        shape: The size of a sample.
+        is_sparse: Whether the file has it as `index:value` pairs.
+        transforms: For images, those of `feedline.cntk.transforms`.
+        context: For CNTK's HTK readers, which feedline lacks.
+        scp: The same.
+        mlf: The same.
+        broadcast: The same.
+        defines_mb_size: Makes a minibatch's size count the samples of this stream.
+        max_sequence_length: For CNTK's HTK readers too.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> io.StreamDef("words", 10_000, is_sparse=True).is_sparse
+        True
+    """
     if any(argument is not None for argument in (context, scp, mlf, broadcast)):
         raise SetupError("context, scp, mlf and broadcast belong to the HTK speech readers, which feedline lacks")
     record = Record(stream_alias=field, is_sparse=bool(is_sparse), defines_mb_size=bool(defines_mb_size))
@@ -54,7 +81,21 @@ def StreamDef(
 
 
 class StreamInformation:
-    """Describes a stream, and is its key in a minibatch. `None` in the shape is a size that the data decides."""
+    """Describes a stream, and is its key in a minibatch.
+
+    Args:
+        name: By which `streams` has it.
+        stream_id: Its number.
+        storage_format: `"dense"` or `"sparse"`.
+        dtype: Of its values.
+        shape: Of a sample, with None for a size that the data decides.
+        defines_mb_size: Whether a minibatch's size counts the samples of this stream.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> io.StreamInformation("x", 0, "dense", np.float32, (2,)).name
+        'x'
+    """
 
     def __init__(
         self,
@@ -90,14 +131,25 @@ class HasStreams:
     __iter__: Any = None  # or Python would iterate by __getitem__
 
     def stream_infos(self) -> Iterable[StreamInformation]:
+        """Gives a `StreamInformation` for each stream."""
         raise NotImplementedError("override stream_infos to return a StreamInformation for each stream")
 
     @cached_property
-    def streams(self) -> Record:
+    def streams(self) -> Any:
         """The streams, by attribute or by name."""
         return Record({info.name: info for info in self.stream_infos()})
 
     def stream_info(self, name: str) -> StreamInformation:
+        """Gives the `StreamInformation` of one stream, as `source[name]` does.
+
+        Args:
+            name: The stream's.
+
+        Example:
+            >>> import feedline.cntk as io
+            >>> io.MinibatchSourceFromData({"x": np.ones((4, 2), np.float32)}).stream_info("x").name
+            'x'
+        """
         infos = {info.name: info for info in self.stream_infos()}
         if name not in infos:
             raise SetupError(f"there is no stream {name!r}, only {list(infos)}")

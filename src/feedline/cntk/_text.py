@@ -9,7 +9,17 @@ from feedline import _checks
 
 
 def sequence_to_cntk_text_format(seq_idx: int, alias_tensor_map: Mapping[str, Any]) -> str:
-    """The lines of one sequence. Each stream is a list of samples: arrays if dense, {index: value} dicts if sparse."""
+    r"""Gives the lines of one sequence in CNTK's text format.
+
+    Args:
+        seq_idx: Its number, with which each line starts.
+        alias_tensor_map: For each stream a list of samples: arrays if it is dense, or dicts of index and value.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> io.sequence_to_cntk_text_format(7, {"word": [{3: 1}]})
+        '7\t|word 3:1'
+    """
     number = _checks.integer("seq_idx", seq_idx, least=0)
     for alias in alias_tensor_map:
         if alias.split() != [alias] or "|" in alias or alias.startswith("#"):

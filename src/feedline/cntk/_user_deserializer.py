@@ -23,18 +23,38 @@ KEPT_BYTES = 1 << 30
 
 
 class UserDeserializer:
-    """Override `stream_infos`, `num_chunks` and `get_chunk`. The sequences have the keys 0, 1, 2, ... for a join."""
+    """The base of your own deserializer. Override its three methods. For a join, its sequences have the keys 0, 1, 2, ...
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> class Ones(io.UserDeserializer):
+        ...     def stream_infos(self):
+        ...         return [io.StreamInformation("x", 0, "dense", np.float32, (2,))]
+        ...
+        ...     def num_chunks(self):
+        ...         return 3
+        ...
+        ...     def get_chunk(self, chunk_id):
+        ...         return {"x": np.ones((5, 2), np.float32)}
+        >>> io.MinibatchSource(Ones(), max_sweeps=1).next_minibatch(99)["x"].num_samples
+        15
+    """
 
     def stream_infos(self) -> Iterable[StreamInformation]:
+        """Gives a `StreamInformation` for each stream."""
         raise NotImplementedError("override stream_infos to return a StreamInformation for each stream")
 
     def num_chunks(self) -> int:
+        """Gives the number of chunks."""
         raise NotImplementedError("override num_chunks to return how many chunks there are")
 
     def get_chunk(self, chunk_id: int) -> Mapping[str, Any]:
         """For each stream: an array or CSR matrix with one sample per row, or a list of them, one per sequence.
 
         It must give the same each time, and is called from one thread at a time.
+
+        Args:
+            chunk_id: The chunk's number, from 0.
         """
         raise NotImplementedError("override get_chunk to return the data of a chunk")
 

@@ -53,11 +53,24 @@ def crop(
     area_ratio: float | Sequence[float] = 0.0,
     aspect_ratio: float | Sequence[float] = 1.0,
     jitter_type: str = "none",
-) -> Crop:
-    """Cuts a box of `crop_size` (width, height), or of a share of the shorter side or of the area.
+) -> Any:
+    """Cuts a box from each image.
 
-    "randomside" and "randomarea" place it anywhere and flip it half of the time; "multiview10" gives the corners and
-    the centre, and then those mirrored. Of a (low, high) range, low is used unless `jitter_type` is "uniratio".
+    Args:
+        crop_type: `"center"`; `"randomside"` and `"randomarea"` place it anywhere, and flip it half of the time;
+            `"multiview10"` gives the corners and the centre, and then those mirrored.
+        crop_size: Its (width, height) in pixels.
+        side_ratio: Or its share of the shorter side, as a number or a range.
+        area_ratio: Or its share of the area.
+        aspect_ratio: Its width over its height.
+        jitter_type: `"uniratio"` draws from each range. With `"none"`, the low end is used.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> steps = [io.transforms.crop(crop_size=(6, 4))]
+        >>> images = io.ImageDeserializer("train_map.txt", io.StreamDefs(x=io.StreamDef("image", transforms=steps)))
+        >>> io.MinibatchSource(images).next_minibatch(1)["x"].shape
+        (1, 1, 3, 4, 6)
     """
     kind = _word("crop_type", crop_type, list(_PLACEMENTS))
     jitter = _word("jitter_type", jitter_type, ("none", "uniratio")) == "uniratio"
@@ -82,10 +95,23 @@ def scale(
     interpolations: str = "linear",
     scale_mode: str = "fill",
     pad_value: int = -1,
-) -> Scale:
-    """Resizes as OpenCV does, without antialiasing. One channel makes the pictures grey.
+) -> Any:
+    """Resizes each image as OpenCV does, without antialiasing.
 
-    "fill" stretches, "crop" cuts what is left over, and "pad" fills with `pad_value`, or repeats the edge for -1.
+    Args:
+        width: In pixels.
+        height: In pixels.
+        channels: 3, or 1 for grey.
+        interpolations: `"nearest"`, `"linear"`, `"cubic"` or `"lanczos"`.
+        scale_mode: `"fill"` stretches, `"crop"` cuts what is left over, and `"pad"` fills.
+        pad_value: What it fills with; -1 repeats the edge.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> steps = [io.transforms.scale(6, 4, 1)]
+        >>> images = io.ImageDeserializer("train_map.txt", io.StreamDefs(x=io.StreamDef("image", transforms=steps)))
+        >>> io.MinibatchSource(images).next_minibatch(1)["x"].shape
+        (1, 1, 1, 4, 6)
     """
     size = _checks.integer("height", height, least=1), _checks.integer("width", width, least=1)
     if size[0] * size[1] > MAX_PIXELS:
@@ -98,8 +124,19 @@ def scale(
     return Scale(step_of(steps.cntk_scale, size=size, interpolation=how, fit=fit, pad_value=pad_value), channels)
 
 
-def mean(filename: PathLike) -> Mean:
-    """Subtracts the picture in an OpenCV XML file. An empty name subtracts nothing."""
+def mean(filename: PathLike) -> Any:
+    """Subtracts a mean image.
+
+    Args:
+        filename: An XML file of OpenCV's, as `feedline stats --mean-file` writes. An empty name subtracts nothing.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> steps = [io.transforms.scale(8, 8, 3), io.transforms.mean("mean.xml")]
+        >>> images = io.ImageDeserializer("train_map.txt", io.StreamDefs(x=io.StreamDef("image", transforms=steps)))
+        >>> round(abs(float(io.MinibatchSource(images).next_minibatch(1)["x"].asarray().mean())) / 10)
+        0
+    """
     if not os.fspath(filename):
         return Mean("", None)
     path = absolute(filename)
@@ -116,7 +153,20 @@ def mean(filename: PathLike) -> Mean:
     return Mean(path, np.ascontiguousarray(values.transpose(2, 0, 1)))
 
 
-def color(brightness_radius: float = 0.0, contrast_radius: float = 0.0, saturation_radius: float = 0.0) -> Color:
-    """Changes brightness, contrast and saturation, each by a random share of up to its radius."""
+def color(brightness_radius: float = 0.0, contrast_radius: float = 0.0, saturation_radius: float = 0.0) -> Any:
+    """Changes the colours of each image, each aspect by a random share of up to its radius.
+
+    Args:
+        brightness_radius: From 0 to 1.
+        contrast_radius: From 0 to 1.
+        saturation_radius: From 0 to 1.
+
+    Example:
+        >>> import feedline.cntk as io
+        >>> steps = [io.transforms.scale(8, 8, 3), io.transforms.color(0.4, 0.4, 0.4)]
+        >>> images = io.ImageDeserializer("train_map.txt", io.StreamDefs(x=io.StreamDef("image", transforms=steps)))
+        >>> io.MinibatchSource(images).next_minibatch(1)["x"].shape
+        (1, 1, 3, 8, 8)
+    """
     radii = {"brightness": brightness_radius, "contrast": contrast_radius, "saturation": saturation_radius}
     return Color(tuple(_checks.number(f"{name}_radius", radius, least=0, most=1) for name, radius in radii.items()))

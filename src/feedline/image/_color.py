@@ -12,21 +12,37 @@ from feedline.image._recipe import step_of
 from feedline.image._steps import StepTransform
 from feedline.transform import Transform
 
-_Range = float | Sequence[float] | None
+Range = float | Sequence[float] | None
 _LARGEST_KERNEL = 1023
 
 
 def grayscale(num_output_channels: int = 1) -> Transform:
-    """By Pillow's weights, in one channel or three equal ones."""
+    """Makes the image grey, by Pillow's weights.
+
+    Args:
+        num_output_channels: 1, or 3 for three equal ones.
+
+    Example:
+        >>> fl.image.apply(np.uint8([[[255, 0, 0]]]), fl.image.grayscale()).tolist()
+        [[[76]]]
+    """
     if (channels := _checks.integer("num_output_channels", num_output_channels)) not in (1, 3):
         raise ValueError(f"num_output_channels must be 1 or 3, not {channels}")
     return StepTransform("grayscale", f"{channels}", step_of(steps.grayscale, channels=channels))
 
 
-def color_jitter(brightness: _Range = 0, contrast: _Range = 0, saturation: _Range = 0, hue: _Range = 0) -> Transform:
-    """Applies the four in a random order. Each is a range, or one number for how far from no change it may go.
+def color_jitter(brightness: Range = 0, contrast: Range = 0, saturation: Range = 0, hue: Range = 0) -> Transform:
+    """Changes brightness, contrast, saturation and hue, by random amounts and in a random order.
 
-    The first three are factors. `hue` is in turns, from -0.5 to 0.5.
+    Args:
+        brightness: A range of factors, or one number for how far from 1 the factor may go.
+        contrast: The same.
+        saturation: The same.
+        hue: A range of turns within -0.5 to 0.5, or one number for either way. It is as torchvision has it for tensors.
+
+    Example:
+        >>> fl.image.apply(np.uint8([[[10, 20, 30]]]), fl.image.color_jitter(brightness=(2, 2))).tolist()
+        [[[20, 40, 60]]]
     """
     factors = {"brightness": brightness, "contrast": contrast, "saturation": saturation}
     ranges = {name: around(name, 0 if value is None else value, 1, 0, 1e4) for name, value in factors.items()}

@@ -21,7 +21,9 @@ from feedline.image._transform import ImageTransform
 from feedline.transform import Transform
 
 
-def decoding_of(*, mode: str = "rgb", exif: bool = True, exact: bool = False) -> Decoding:
+def decoding_of(*, mode: str = "rgb", exif: bool = True, exact: bool = False, **others: object) -> Decoding:
+    if others:
+        raise TypeError(f"this reader has no argument {min(others)!r}; transforms go into .map(...) after it")
     mode = _checks.choice("mode", mode, ("rgb", "gray", "raw"))
     return Decoding(mode, _checks.flag("exif", exif), _checks.flag("exact", exact))
 
@@ -106,10 +108,21 @@ def load(
     exact: bool = False,
     storage_options: StorageOptions = None,
 ) -> Transform:
-    """Turns a path or a URL into a picture, as `decode` does bytes.
+    """Turns a path or a URL into an image, as `decode` does bytes.
 
-    A relative path starts from `root`, or from the working directory at this call. Of Hugging Face's
-    `{"bytes": ..., "path": ...}`, it takes the bytes if there are any, and otherwise the path.
+    Of Hugging Face's `{"bytes": ..., "path": ...}`, it takes the bytes if there are any, and otherwise the path.
+
+    Args:
+        root: Where relative paths start; by default, the working directory at this call.
+        mode: As for `decode`.
+        exif: As for `decode`.
+        exact: As for `decode`.
+        storage_options: fsspec's options for URLs.
+
+    Example:
+        >>> rows = fl.from_sequence([{"file": "cat/0.jpg"}])
+        >>> rows.map(fl.image.load(root="photos"), field="file", into="image")[0]["image"].shape
+        (32, 40, 3)
     """
     folder, decoding = absolute(root or "."), decoding_of(mode=mode, exif=exif, exact=exact)
     shown = f"root={without_secrets(folder)!r}, "

@@ -55,9 +55,19 @@ def random_erasing(
     ratio: Sequence[float] = (0.3, 3.3),
     value: float | Sequence[float] | str = 0,
 ) -> Transform:
-    """With probability `p`, fills a box whose share of the area is within `scale`, and height over width `ratio`.
+    """Fills a random box of the image. It may follow `normalize`.
 
-    After `normalize`, `value` is a normalised one. "random" is normal noise there, and uniform bytes before it.
+    Args:
+        p: The probability of that.
+        scale: The least and the largest share of the area.
+        ratio: The least and the largest height over width.
+        value: One number, or one for each channel; after `normalize`, a normalised one. `"random"` is normal noise
+            there, and uniform bytes before it.
+
+    Example:
+        >>> photo = np.zeros((60, 80, 3), np.uint8)
+        >>> int(fl.image.apply(photo, fl.image.random_erasing(p=1, value=9)).max())
+        9
     """
     chance, areas, ratios = (
         _checks.number("p", p, least=0, most=1),

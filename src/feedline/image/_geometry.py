@@ -14,9 +14,17 @@ from feedline.transform import Transform
 
 
 def resize(size: int | Sequence[int], interpolation: str = "bilinear", *, max_size: int | None = None) -> Transform:
-    """With antialiasing, to (height, width); one number gives the shorter side, and keeps the proportions.
+    """Resizes the image, with antialiasing.
 
-    With one number, `max_size` limits the longer side.
+    Args:
+        size: Its (height, width). One number is the shorter side, and keeps the proportions.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`.
+        max_size: With one number, a limit on the longer side.
+
+    Example:
+        >>> photo = np.zeros((60, 80, 3), np.uint8)
+        >>> fl.image.apply(photo, fl.image.resize(30)).shape
+        (30, 40, 3)
     """
     (height, width), how = size_of(size), interpolation_of(interpolation)
     if np.size(size) == 2:
@@ -33,13 +41,33 @@ def resize(size: int | Sequence[int], interpolation: str = "bilinear", *, max_si
 def letterbox(
     size: int | Sequence[int], interpolation: str = "bilinear", *, fill: int | Sequence[int] = 0
 ) -> Transform:
-    """As large as fits (height, width) with its proportions kept, in the middle of a frame of `fill`."""
+    """Makes the image as large as fits a frame, with its proportions kept, and puts it in the middle.
+
+    Args:
+        size: The frame's (height, width), or the side of a square.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`.
+        fill: The colour of the rest.
+
+    Example:
+        >>> photo = np.zeros((60, 80, 3), np.uint8)
+        >>> fl.image.apply(photo, fl.image.letterbox(8, fill=9))[:, 0, 0].tolist()
+        [9, 0, 0, 0, 0, 0, 0, 9]
+    """
     sides, how, colour = size_of(size), interpolation_of(interpolation), fill_of(fill)
     return StepTransform("letterbox", f"{sides}", step_of(steps.letterbox, size=sides, interpolation=how, fill=colour))
 
 
 def center_crop(size: int | Sequence[int]) -> Transform:
-    """The middle (height, width), or square. A smaller picture is padded with black."""
+    """Cuts a box from the middle. A smaller image is padded with black.
+
+    Args:
+        size: Its (height, width), or the side of a square.
+
+    Example:
+        >>> photo = np.zeros((60, 80, 3), np.uint8)
+        >>> fl.image.apply(photo, fl.image.center_crop(50)).shape
+        (50, 50, 3)
+    """
     return StepTransform("center_crop", f"{size_of(size)}", step_of(steps.center_crop, size=size_of(size)))
 
 
@@ -75,7 +103,19 @@ def random_resized_crop(
     ratio: Sequence[float] = (3 / 4, 4 / 3),
     interpolation: str = "bilinear",
 ) -> Transform:
-    """A box with a share of the area within `scale` and a width over height within `ratio`, resized to `size`."""
+    """Cuts a box of random size, proportions and place, and resizes it, as for training on ImageNet.
+
+    Args:
+        size: The result's (height, width), or the side of a square.
+        scale: The least and the largest share of the area.
+        ratio: The least and the largest width over height.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`.
+
+    Example:
+        >>> photo = np.zeros((60, 80, 3), np.uint8)
+        >>> fl.image.apply(photo, fl.image.random_resized_crop(224)).shape
+        (224, 224, 3)
+    """
     areas, ratios = span("scale", scale), positive_span("ratio", ratio)
     if not areas[1]:
         raise ValueError(f"scale must reach above 0, not {scale!r}")
@@ -86,7 +126,15 @@ def random_resized_crop(
 
 
 def random_flip(p: float = 0.5) -> Transform:
-    """Mirrors left and right with probability `p`."""
+    """Mirrors left and right.
+
+    Args:
+        p: The probability of that.
+
+    Example:
+        >>> fl.image.apply(np.uint8([[1, 2, 3]]), fl.image.random_flip(p=1)).ravel().tolist()
+        [3, 2, 1]
+    """
     chance = _checks.number("p", p, least=0, most=1)
     step = step_of(steps.random_flip, probability=chance, vertical=False)
     return StepTransform("random_flip", f"p={chance}", step, is_random=True)
@@ -101,9 +149,21 @@ def random_affine(
     fill: int | Sequence[int] = 0,
     center: Sequence[float] | None = None,
 ) -> Transform:
-    """Shears, scales and turns clockwise about `center` (x, y), and moves by up to the shares `translate` (x, y).
+    """Turns, moves, scales and shears the image within its frame.
 
-    `degrees` and `shear` are ranges, or one number for either way. Four numbers for `shear` give x and then y.
+    Args:
+        degrees: A range to turn clockwise by, or one number for either way.
+        translate: The largest shares of the width and the height to move by.
+        scale: A range of factors.
+        shear: A range of degrees along x, or one number for either way. Four numbers give x and then y.
+        interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`.
+        fill: The colour of what is uncovered.
+        center: The point (x, y) that stays; by default the middle.
+
+    Example:
+        >>> photo = np.zeros((60, 80, 3), np.uint8)
+        >>> fl.image.apply(photo, fl.image.random_affine(15, translate=(0.1, 0.1))).shape
+        (60, 80, 3)
     """
     slants: Any = 0 if shear is None else shear
     across, down = (slants[:2], slants[2:]) if np.size(slants) == 4 else (slants, 0)

@@ -136,5 +136,18 @@ def cutmix(
     label: Hashable = None,
     label_smoothing: float = 0.0,
 ) -> Transform:
-    """As `mixup`, but one box of each picture is replaced, and labels are mixed by its area."""
+    """After `batch`: replaces one box of each image by that of the one before it. Labels become probabilities.
+
+    Args:
+        alpha: The share of the area is drawn from Beta(alpha, alpha).
+        num_classes: Needed unless the labels are rows of probabilities already.
+        image: The field of images; by default `image`, or a tuple's first.
+        label: That of labels; by default `label`, or a tuple's second.
+        label_smoothing: The share of each label that is spread over all classes.
+
+    Example:
+        >>> batches = fl.read_image_folder("photos").batch(4)
+        >>> batches.map(fl.image.cutmix(num_classes=2)).peek()["label"].shape
+        (4, 2)
+    """
     return _CutMix(alpha, num_classes, image, label, label_smoothing)

@@ -47,7 +47,18 @@ def _any_of(branches: Sequence[Sequence[Step]]) -> Step:
 def trivial_augment(
     num_magnitude_bins: int = 31, interpolation: str = "nearest", fill: int | Sequence[int] | None = None
 ) -> Transform:
-    """One operation at a random magnitude: torchvision's `TrivialAugmentWide`."""
+    """Applies one random operation at a random magnitude: torchvision's `TrivialAugmentWide`.
+
+    Args:
+        num_magnitude_bins: How many strengths there are.
+        interpolation: Of the operations that move pixels.
+        fill: The colour of what they uncover.
+
+    Example:
+        >>> photo = np.zeros((60, 80, 3), np.uint8)
+        >>> fl.image.apply(photo, fl.image.trivial_augment()).shape
+        (60, 80, 3)
+    """
     levels, how = _levels(num_magnitude_bins), interpolation_of(interpolation)
     step = step_of(steps.trivial_augment, levels=levels, interpolation=how, fill=fill_of(fill))
     return StepTransform("trivial_augment", f"{levels}", step, is_random=True)

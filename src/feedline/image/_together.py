@@ -20,12 +20,12 @@ from feedline.image._steps import StepTransform
 from feedline.image._transform import ImageTransform
 from feedline.transform import Transform
 
-_Names = Hashable | Sequence[Hashable]
+Names = Hashable | Sequence[Hashable]
 _OF_EACH_OBJECT = {"labels": "box_fields", "iscrowd": "box_fields", "masks": "instance_masks", "keypoints": "keypoints"}
 _SEAL = step_of(_native.steps.seal)
 
 
-def _names(given: _Names) -> tuple[Hashable, ...]:
+def _names(given: Names) -> tuple[Hashable, ...]:
     return () if given is None else tuple(given) if isinstance(given, list | tuple) else (given,)
 
 
@@ -35,7 +35,7 @@ class _Together(ImageTransform):
     _defers = False
 
     def __init__(
-        self, transforms: Sequence[Any], images: _Names, masks: _Names, mask_fill: float, instances: Instances
+        self, transforms: Sequence[Any], images: Names, masks: Names, mask_fill: float, instances: Instances
     ) -> None:
         self._transforms, self._instances, self._mask_fill = transforms, instances, mask_fill
         self._images, self._masks = _names(images), _names(masks)
@@ -100,10 +100,10 @@ class _Together(ImageTransform):
 
 def together(
     *transforms: Transform,
-    images: _Names = "image",
-    masks: _Names = (),
+    images: Names = "image",
+    masks: Names = (),
     boxes: Hashable = None,
-    box_fields: _Names = (),
+    box_fields: Names = (),
     mask_fill: float = 0,
     instance_masks: Hashable = None,
     keypoints: Hashable = None,

@@ -22,7 +22,7 @@ from feedline.image._transform import ImageTransform
 from feedline.spec import TensorSpec
 from feedline.transform import Transform
 
-_Chain = Sequence[Transform]
+Steps = Sequence[Transform]
 
 
 class _Group:
@@ -143,7 +143,7 @@ class _Views(ImageTransform):
         return Objects([_stacked(name, row) for row in zip(*(view.values(context) for view in views), strict=True)])
 
 
-def _through(source: Pictures, chain: _Chain, keys: Keys, origins: Indices, context: TaskContext) -> Pictures:
+def _through(source: Pictures, chain: Steps, keys: Keys, origins: Indices, context: TaskContext) -> Pictures:
     column: Column = source
     for number, transform in enumerate(chain):
         column = transform._apply(column, fold_each(fold(number), keys), origins, context)
@@ -156,7 +156,7 @@ def _is_several(recipe: Any) -> bool:
     return isinstance(recipe, list) and bool(recipe) and all(isinstance(one, tuple | list) for one in recipe)
 
 
-def _chain(recipe: Any) -> _Chain:
+def _chain(recipe: Any) -> Steps:
     chain = list(recipe) if isinstance(recipe, tuple | list) else [recipe]
     for number, transform in enumerate(chain):
         if not isinstance(transform, StepTransform | Normalize) or transform._step_kind == "resize_to_bucket":
@@ -166,7 +166,7 @@ def _chain(recipe: Any) -> _Chain:
     return chain
 
 
-def views(**recipes: Transform | _Chain | list[_Chain]) -> Transform:
+def views(**recipes: Transform | Steps | list[Steps]) -> Transform:
     """Replaces the field `image` by several views of it, each with draws of its own. Each file is decoded once.
 
     Args:

@@ -55,7 +55,17 @@ def _built(recipe: Recipe, prefix: str, output: str, batch: Any = "batch") -> on
 
 
 def preprocessing(transforms: Transform | Sequence[Transform]) -> onnx.ModelProto:
-    """Its input `image` is uint8 NHWC of any height and width, and its output what the loader would give."""
+    """Makes an ONNX model that does what some transforms do. Its input `image` is uint8 NHWC of any height and width.
+
+    Args:
+        transforms: Any of `resize`, `center_crop`, `letterbox`, `grayscale` and `normalize`, which agree with the
+            loader to 2 grey levels under ONNX Runtime. A random transform is refused by name.
+
+    Example:
+        >>> import feedline.onnx
+        >>> feedline.onnx.preprocessing([fl.image.resize(256), fl.image.center_crop(224)]).graph.input[0].name
+        'image'
+    """
     return onnx.helper.make_model(
         _built(_recipe(transforms), "feedline/", _OUTPUT),
         opset_imports=[onnx.helper.make_opsetid("", _OPSET)],
@@ -91,7 +101,18 @@ def _described(value: onnx.ValueInfoProto) -> str:
 def prepend(
     model: onnx.ModelProto | str | os.PathLike[str], transforms: Transform | Sequence[Transform]
 ) -> onnx.ModelProto:
-    """A copy of a model, or of the one in a file, whose first input of four axes is replaced by `image`."""
+    """Gives a copy of a model with `preprocessing` in place of its first input of four axes.
+
+    Args:
+        model: The model, or its path. Its opset is raised to 18 if it is lower.
+        transforms: As for `preprocessing`.
+
+    Example:
+        >>> import feedline.onnx
+        >>> steps = [fl.image.resize((224, 224)), fl.image.normalize(0.5, 0.25)]
+        >>> feedline.onnx.prepend("model.onnx", steps).graph.input[0].name
+        'image'
+    """
     recipe, joined = _recipe(transforms), onnx.ModelProto()
     joined.CopyFrom(model if isinstance(model, onnx.ModelProto) else onnx.load(model))
     if not (versions := [one.version for one in joined.opset_import if one.domain in ("", "ai.onnx")]):

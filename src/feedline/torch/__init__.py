@@ -1,5 +1,9 @@
 """`DataLoader`: torch's, on feedline's engine."""
 
-from feedline.torch._loader import DataLoader
+from feedline._extras import require as _require
+
+_require("torch", "feedline.torch")
+
+from feedline.torch._loader import DataLoader  # noqa: E402
 
 __all__ = ["DataLoader"]

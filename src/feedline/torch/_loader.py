@@ -29,13 +29,37 @@ _FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "per
 
 
 class DataLoader(Generic[T_co]):
-    """Takes the arguments of `torch.utils.data.DataLoader` and gives its results; adds `seed`, `device` and state.
+    """Takes the place of `torch.utils.data.DataLoader`, with the same arguments and batches, and can resume.
 
-    `seed` defaults to that of `generator`, and else to 0. Under `torch.distributed`, a map-style data set with no
-    sampler is divided among the ranks.
+    Under `torch.distributed`, a map-style dataset with no sampler is divided evenly among the ranks.
 
-    With `native=True`, torchvision's `ImageFolder`, CIFAR and MNIST are read and transformed natively, as by
-    `image.from_torchvision`. The draws then have the same distribution as torch's, but are other ones.
+    Args:
+        dataset: A map-style or iterable dataset of torch's.
+        batch_size: The number of samples in a batch, or None for no batches.
+        shuffle: Gives each epoch a new order, which follows from `seed`.
+        sampler: Yields the indices, in place of `shuffle`.
+        batch_sampler: Yields the indices of each batch.
+        num_workers: How many workers load batches. With 0, your thread does.
+        collate_fn: Makes a batch of a list of samples.
+        pin_memory: Puts batches in pinned memory. It adds nothing to a CUDA `device`.
+        drop_last: Drops a last batch that is short.
+        timeout: The most seconds to wait for a worker, or 0 for no limit.
+        worker_init_fn: Is called in each worker with its number.
+        multiprocessing_context: Decides whether workers are forked.
+        generator: Gives the default for `seed`.
+        prefetch_factor: How many batches each worker loads ahead.
+        persistent_workers: Keeps forked workers from one epoch to the next.
+        pin_memory_device: As in torch.
+        in_order: Has no effect: batches always come in order.
+        seed: Of the order and the workers. It defaults to that of `generator`, and else to 0.
+        device: Where to move each batch.
+        native: Reads and transforms torchvision's `ImageFolder`, CIFAR and MNIST in native code. The draws then have
+            the same distribution as torch's, but are other ones.
+
+    Example:
+        >>> from feedline.torch import DataLoader
+        >>> list(DataLoader(range(5), batch_size=3))
+        [tensor([0, 1, 2]), tensor([3, 4])]
     """
 
     def __init__(
@@ -199,23 +223,64 @@ class DataLoader(Generic[T_co]):
 
     @property
     def epoch(self) -> int:
-        """The epoch that the next `iter()` runs."""
+        """The number of the epoch that the next loop runs, from 0."""
         return self._chain.epoch
 
     def set_epoch(self, n: int) -> None:
-        """As on a `Dataset`. It also calls the sampler's `set_epoch`, if there is one."""
+        """Chooses the epoch that the next loop runs, also on a sampler that has `set_epoch`.
+
+        Args:
+            n: The epoch.
+
+        Example:
+            >>> from feedline.torch import DataLoader
+            >>> loader = DataLoader(range(5), shuffle=True)
+            >>> loader.set_epoch(3)
+            >>> loader.epoch
+            3
+        """
         self._chain.set_epoch(n)
         if self._sampling:
             self._sampling.set_epoch(n)
 
     def state_dict(self) -> dict[str, Any]:
+        """Tells how far your loop has come, as a small dict that JSON can hold.
+
+        Example:
+            >>> from feedline.torch import DataLoader
+            >>> DataLoader(range(5)).state_dict()["epoch"]
+            0
+        """
         return self._chain.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Has the next loop go on from the batch after the last one that a state counts.
+
+        Args:
+            state: What `state_dict` gave.
+
+        Example:
+            >>> from feedline.torch import DataLoader
+            >>> loader, restarted = DataLoader(range(4), 2), DataLoader(range(4), 2)
+            >>> next(iter(loader))
+            tensor([0, 1])
+            >>> restarted.load_state_dict(loader.state_dict())
+            >>> list(restarted)
+            [tensor([2, 3])]
+        """
         self._chain.load_state_dict(state)
 
     def close(self) -> None:
-        """Ends the workers, and closes the data set if it has `close`."""
+        """Ends the workers, and calls the dataset's `close` if it has one. The end of `with loader:` does the same.
+
+        Example:
+            >>> from feedline.torch import DataLoader
+            >>> loader = DataLoader(range(4))
+            >>> started = iter(loader)
+            >>> loader.close()
+            >>> list(started)
+            []
+        """
         self._session.close()
         if callable(close := getattr(self.dataset, "close", None)):
             close()

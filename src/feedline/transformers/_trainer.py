@@ -95,6 +95,7 @@ class TrainerMixin(_AnyTrainer):  # type: ignore[misc]
         return kind(dataset, session, argument, self.model, self.args.remove_unused_columns)
 
     def get_train_dataloader(self) -> Any:
+        """The trainer's hook, which gives the dataset for training as it is."""
         if not _is_ours(data := self.train_dataset):
             return super().get_train_dataloader()
         sizes = [node.parameters()["batch_size"] for node in data._root.walk() if node.role is Role.BATCH]
@@ -131,6 +132,7 @@ class TrainerMixin(_AnyTrainer):  # type: ignore[misc]
         return data.epoch, max(len(data) - left, 0) // accumulated * accumulated
 
     def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
+        """The trainer's hook, which puts `dataloader` at the checkpoint's place, and reads none of its `num_batches`."""
         if isinstance(dataloader, Batches):
             return dataloader
         return super().get_resumed_dataloader(dataloader, num_batches)
@@ -138,17 +140,20 @@ class TrainerMixin(_AnyTrainer):  # type: ignore[misc]
     # Evaluating
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        """The trainer's hook, which gives the batches of `eval_dataset`."""
         data = self.eval_dataset if eval_dataset is None else eval_dataset
         if not _is_ours(data := self.eval_dataset[data] if isinstance(data, str) else data):
             return super().get_eval_dataloader(eval_dataset)
         return self._batches(EvaluationBatches, data, Session(checks_sharding=False), "eval_dataset")
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
+        """The trainer's hook, which gives the batches of `test_dataset`."""
         if not _is_ours(test_dataset):
             return super().get_test_dataloader(test_dataset)
         return self._batches(EvaluationBatches, test_dataset, Session(checks_sharding=False), "test_dataset")
 
     def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        """The trainer's hook, which counts each sample of `dataloader` once."""
         if not isinstance(dataloader, EvaluationBatches):
             return super().evaluation_loop(dataloader, *args, **kwargs)
         usual = self.gather_function, self.args.average_tokens_across_devices
@@ -162,6 +167,7 @@ class TrainerMixin(_AnyTrainer):  # type: ignore[misc]
         return output._replace(num_samples=dataloader.samples)
 
     def prediction_step(self, *args: Any, **kwargs: Any) -> Any:
+        """The trainer's hook for one batch of evaluation."""
         loss, *others = super().prediction_step(*args, **kwargs)
         if isinstance(batches := getattr(self.gather_function, "__self__", None), EvaluationBatches):
             batches.loss_is_next = loss is not None

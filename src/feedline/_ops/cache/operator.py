@@ -19,6 +19,7 @@ from feedline._ops.node import Binding, Indexed, Node, Run, Stream, Unary, requi
 from feedline._ops.stage import fetch
 from feedline._ops.stream import Cursor, Failure, Item, split_cursor
 from feedline._ops.traits import Traits
+from feedline._progress import progress
 
 _ROWS_PER_READ = 64
 
@@ -100,12 +101,16 @@ class _IndexedCache(_Cache, Indexed):
             run.replan()
 
     def _fill(self, run: Run) -> None:
-        with self.store.writer(self._identity, wait=run.context) as writer:
+        with (
+            progress("Filling the cache", self.traits.extent.length) as advance,
+            self.store.writer(self._identity, wait=run.context) as writer,
+        ):
             if writer is None:
                 return
             for item in run.stream(self.upstream, SeedContext(), None):
                 if isinstance(item, Chunk):
                     writer.add(item.cursors[:, 0], self._stored(Chunk(item.data, item.keys, item.origins), run.context))
+                    advance(len(item))
                 elif item.fatal:
                     raise item.error
                 elif not run.skips_errors:

@@ -26,14 +26,29 @@ def read_csv(
     storage_options: StorageOptions = None,
     lanes: int | None = None,
 ) -> Dataset:
-    """One field for each column. A missing number is NaN, and missing text None.
+    r"""Reads CSV or TSV files, plain or compressed: a field for each column. It needs pyarrow.
 
-    `delimiter`, `decimal` and `header` are found from the files; where that is ambiguous, the error says which to
-    pass. `header` is the number of its line, from 1, or the names for a file that has none. With `quoting=False`,
-    quotes are plain text. With `skip_empty_rows=False`, a row of empty cells is a record of missing values; by
-    default it is left out, with a warning.
+    A missing number is NaN, and missing text None. The dialect is found from the files. Where it is ambiguous, an error
+    or a warning names the argument to pass.
 
-    With `lanes` it is a stream in that many, of which each rank reads only its own, and no index is built.
+    Args:
+        paths: A file, a folder, a glob or a URL, or a list of those.
+        columns: The columns to read; by default all.
+        dtypes: Types in place of those that are found, by column, such as `{"id": str, "x": "float32"}`.
+        encoding: It is never guessed. Excel's plain CSV is often `"cp1252"`.
+        delimiter: The character between cells.
+        decimal: The character before a number's fraction.
+        header: The number of its line, from 1; or the names, for a file that has none.
+        quoting: False makes quotes plain text. Quotes that are escaped by a backslash are refused.
+        skip_empty_rows: A row of empty cells may be a spreadsheet's blank, or a record of missing values. By default it
+            is left out with a warning. True does so quietly, and False keeps it.
+        storage_options: fsspec's options for URLs.
+        lanes: Makes it a stream in that many lanes, of which each rank reads only its own. No index is built.
+
+    Example:
+        >>> _ = Path("prices.csv").write_text("item;price\ntea;2,50\nmilk;\n")
+        >>> fl.read_csv("prices.csv").column("price").tolist()
+        [2.5, nan]
     """
     require("pyarrow", "read_csv")
     from feedline._readers.csv.format import Csv

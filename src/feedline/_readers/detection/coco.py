@@ -14,6 +14,7 @@ from feedline._columns.context import TaskContext
 from feedline._columns.digest import digest
 from feedline._columns.keys import Indices
 from feedline._columns.paths import PathList, Paths
+from feedline._progress import progress
 from feedline._readers.detection.coco_file import CocoFile, Id
 from feedline._readers.detection.masks import Masks, Segmentations
 from feedline._readers.detection.sizes import sizes_of_contents, sizes_of_files
@@ -120,6 +121,7 @@ def read_coco(
     return Dataset(coco_source(annotations, lambda _: folder, masks, keypoints, storage_options))
 
 
+@progress("Reading annotations")
 def coco_source(
     annotations: PathLike,
     root_of: Callable[[str], str],

@@ -6,6 +6,7 @@ import numpy as np
 
 from feedline._columns.keys import Indices
 from feedline._columns.paths import Paths
+from feedline._progress import progress
 from feedline._readers.detection.sizes import sizes_of_files
 from feedline._readers.detection.source import AnnotatedPictures, Report, paths_below, raise_error
 from feedline._readers.detection.yolo_labels import label_files, read_labels
@@ -55,6 +56,7 @@ def read_yolo(path: PathLike, split: str = "train", *, storage_options: StorageO
     return Dataset(yolo_source(path, split, storage_options))
 
 
+@progress("Reading annotations")
 def yolo_source(
     path: PathLike, split: str, storage_options: StorageOptions, report: Report = raise_error
 ) -> AnnotatedPictures:

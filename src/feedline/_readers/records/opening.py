@@ -3,13 +3,14 @@
 import functools
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from feedline._columns.keys import Indices
 from feedline._compile.pipeline import Pipeline
 from feedline._ops.lanes import lane_count
+from feedline._progress import progress
 from feedline._readers.lanes.files import FileList
 from feedline._readers.lanes.stream import read_in_lanes
 from feedline._readers.listing import Listing, PathsLike, for_each_file
@@ -48,7 +49,8 @@ def read_records(
         SMALL_SET_SURVEYED_BYTES if total <= SMALL_SET_BYTES else SURVEYED_BYTES * (number < SURVEYED_FILES)
         for number, total in enumerate(itertools.accumulate(file.size for file in found))
     ]
-    files = for_each_file(lambda number: _opened(found[number], format, depths[number]), found)
+    with progress("Indexing", sum(file.size for file in found)) as advance:
+        files = for_each_file(lambda number: _opened(found[number], format, depths[number], advance), found)
     try:
         format.find_schema([(one.original.path, one.known.notes) for one in files])
     except MalformedError as error:
@@ -59,9 +61,16 @@ def read_records(
     return Dataset(IndexedRecords(format, files))
 
 
-def _opened(original: File, format: Format, depth: int) -> RecordFile:
-    file = readable(original, format)
-    scan = functools.partial(_scan, file, original.path, format, depth)
+def _opened(original: File, format: Format, depth: int, advance: Callable[[int], None]) -> RecordFile:
+    file, reached = readable(original, format), 0
+
+    def scan(notes: Notes) -> Iterator[Indices]:
+        nonlocal reached
+        for starts in _scan(file, original.path, format, depth, notes):
+            before, reached = reached, min(int(starts[-1]) if len(starts) else reached, original.size)
+            advance(reached - before)
+            yield starts
+
     holds_still = functools.partial(_holds_still, file, original.path, format)
     kind = json.dumps([format.name, *format.options()])
     index = index_of(file, kind, scan, holds_still)
@@ -69,6 +78,7 @@ def _opened(original: File, format: Format, depth: int) -> RecordFile:
         index = index._replace(notes={"compression": index.notes["compression"]})
     elif index.notes["compression"] and not _is_surveyed_to(depth, index.notes):  # it had another place in a list
         index = index_of(file, f"{kind} surveyed" + f" to {depth}" * (depth != SURVEYED_BYTES), scan, holds_still)
+    advance(original.size - reached)
     return RecordFile(original, file, index)
 
 
