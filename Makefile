@@ -12,7 +12,7 @@ CXX_SOURCES := $(shell find native -name '*.cpp' -o -name '*.h')
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo check test test-vision test-gpu test-thorough test-tensorflow test-sanitized test-installs soak
-.PHONY: lint format wheel fuzz fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records bench bench-cntk peers headers
+.PHONY: docs test-arm lint format wheel fuzz fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records bench bench-cntk peers headers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
@@ -25,7 +25,10 @@ check: lint
 
 test: lint
 	$(PYTEST) --ignore tests/vision $(ARGS)
-	$(if $(ARGS),,@$(MAKE) --no-print-directory test-vision)
+	$(if $(ARGS),,@$(MAKE) --no-print-directory --jobs 2 --output-sync test-vision docs)
+
+docs: $(VENV)/.test
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
 
 test-vision: $(VISION_VENV)/.vision
 	$(VISION_VENV)/bin/python -m pytest -q tests/vision $(ARGS)

@@ -54,7 +54,7 @@ def run(folder, steps, sheet):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", nargs="?", help="a folder of pictures; by default, scikit-image's photographs")
+    parser.add_argument("photos", nargs="?", help="a folder of images; by default, scikit-image's photographs")
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--sheet", type=Path, default=Path("build/contact-sheet.jpg"))
     options = parser.parse_args()

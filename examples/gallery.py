@@ -13,7 +13,7 @@ from feedline import image
 CELL, DRAWS, LABEL_HEIGHT = 100, 4, 16
 AS_FLOATS = image.normalize(0, 1 / 255, layout="HWC")
 TRANSFORMS = {
-    "the pictures": [],
+    "the images": [],
     "resize(40, 'bicubic')": [image.resize(40, "bicubic")],
     "center_crop(56)": [image.center_crop(56)],
     "random_crop(64, padding=16)": [image.random_crop(64, padding=16)],

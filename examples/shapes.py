@@ -1,4 +1,4 @@
-"""Inputs for detect.py: pictures of shapes with Pascal VOC annotations, and an untrained detector."""
+"""Inputs for detect.py: images of shapes with Pascal VOC annotations, and an untrained detector."""
 
 import random
 from xml.etree import ElementTree

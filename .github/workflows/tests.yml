@@ -25,5 +25,5 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: sudo apt-get update && sudo apt-get install -y libjpeg-dev libdeflate-dev libwebp-dev
+      - run: sudo apt-get update && sudo apt-get install -y libjpeg-dev libdeflate-dev libwebp-dev espeak-ng
       - run: make ${{ matrix.target }}

@@ -1,4 +1,4 @@
-"""Draws a picture with its boxes, masks and keypoints, for notebooks and for `feedline show`."""
+"""Draws an image with its boxes, masks and keypoints, for notebooks and for `feedline show`."""
 
 import colorsys
 import functools

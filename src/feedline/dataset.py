@@ -541,14 +541,14 @@ class Dataset:
     def grouped_batch(
         self, batch_size: int, key: str | int | Callable[[Any], Any], *, drop_remainder: bool = False
     ) -> Dataset:
-        """Batches whose elements share a key, such as pictures of one aspect ratio, as a stream.
+        """Batches whose elements share a key, such as images of one aspect ratio, as a stream.
 
         A batch comes as soon as it is full. What is left of each key comes as a short batch at the end, and after
         each window of up to 512 batches, so that a rare key does not wait for ever.
 
         Args:
             batch_size: The most elements in a batch.
-            key: A field's name, a tuple's index or a function of the element. With a field, pictures are decoded only
+            key: A field's name, a tuple's index or a function of the element. With a field, images are decoded only
                 when their batch is made; a function gets them decoded.
             drop_remainder: Drops the short batches.
 
@@ -708,7 +708,7 @@ class Dataset:
         return self._session.progress.upcoming.epoch
 
     def set_epoch(self, n: int) -> None:
-        """Chooses the epoch that the next loop runs. Epochs count up by themselves, so a training loop need not call it.
+        """Chooses the epoch that the next loop runs. Epochs count up by themselves, so few programs need it.
 
         Args:
             n: The epoch. If it is a loaded checkpoint's own, the position in it is kept.
@@ -748,7 +748,7 @@ class Dataset:
         return bool(position)
 
     def state_dict(self) -> dict[str, Any]:
-        """Tells how far your loop has come, as a small dict that JSON can hold. What was only prefetched does not count.
+        """Tells how far your loop has come, as a small dict that JSON can hold. Prefetched batches do not count.
 
         Example:
             >>> ds = fl.from_sequence(["a", "b", "c"])

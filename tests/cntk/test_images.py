@@ -208,7 +208,7 @@ def test_bad_pictures_are_named_or_skipped(tmp_path):
     [
         (
             lambda folder: [mean(mean_file(folder, np.zeros((2, 2, 3))))],
-            r"mean\.xml has .* \(3, 2, 2\), but the pictures",
+            r"mean\.xml has .* \(3, 2, 2\), but the images",
         ),
         (lambda folder: [mean(listed(folder, GRID))], "not a mean file"),
         (lambda _: [scale(4, 4, 4)], "channels must be 3 for colour or 1 for grey"),

@@ -97,7 +97,7 @@ def test_empty_shards_and_dotted_names(feedline, tmp_path):
 def test_every_bad_annotation_and_picture_of_coco_and_yolo_is_listed(feedline, inputs, tmp_path):
     shutil.copytree(inputs / "yolo", "yolo")
     saved(tmp_path / "yolo/labels/train/01.txt", "5 0.5 0.5 0.1 0.1\n0 0.5 0.5 0.1 0.1\n0 30 30 9 9\n")
-    saved(tmp_path / "yolo/images/train/02.png", b"no picture")
+    saved(tmp_path / "yolo/images/train/02.png", b"no image")
     status, output, errors = feedline("check", "yolo")
     assert (status, errors) == (1, "22 good records, 3 problems\n")
     assert all(part in output for part in ("01.txt, line 1", "01.txt, line 3", "02.png"))

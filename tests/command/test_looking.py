@@ -253,7 +253,7 @@ def test_a_notebook_shows_pictures_with_their_classes_also_in_normalized_batches
 
 
 def test_a_notebook_passes_over_a_bad_picture(pets):
-    saved(pets / "cat/1.jpg", b"no picture")
+    saved(pets / "cat/1.jpg", b"no image")
     assert len(thumbnails(fl.read_image_folder(pets))) == 3
 
 

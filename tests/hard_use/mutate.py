@@ -99,7 +99,7 @@ def pictures():
     files["progressive jpeg"] = encoded(pixels, progressive=True)
     files["jpeg with restarts"] = encoded(pixels, restart_marker_blocks=2)
     files["cmyk jpeg"] = encoded(Image.fromarray(pixels).convert("CMYK"))
-    files["npy picture"] = written(lambda file: np.save(file, pixels))
+    files["npy image"] = written(lambda file: np.save(file, pixels))
     return {name: (data, picture) for name, data in files.items()}
 
 
@@ -238,7 +238,7 @@ def detection_sets(folder):
 
     return {
         "coco": (json.dumps(coco).encode(), lambda path: fl.read_coco(path, folder, masks=True, keypoints=True)),
-        "yolo picture": yolo_with("images/train/a.jpg"),
+        "yolo image": yolo_with("images/train/a.jpg"),
         "yolo labels": yolo_with("labels/train/a.txt"),
         "yolo yaml": yolo_with("data.yaml"),
     }

@@ -47,7 +47,7 @@ JPEGS = {
     "3x2": encoded(photo(3, 2)),
     "trailing bytes": encoded(PHOTO) + b"a video, as phones append one" * 9,
     "xmp orientation": encoded(PHOTO, xmp=b'<rdf:Description tiff:Orientation="6"/>'),
-    "several pictures": encoded(PHOTO, "MPO", save_all=True, append_images=[PHOTO.rotate(90)]),
+    "several images": encoded(PHOTO, "MPO", save_all=True, append_images=[PHOTO.rotate(90)]),
     **{f"orientation {value}": encoded(PHOTO, exif=oriented(value)) for value in range(10)},
 }
 OTHERS = {
@@ -134,8 +134,8 @@ def test_the_end_of_a_thumbnail_is_not_the_end_of_the_file(tmp_path):
     ("data", "problem"),
     [
         (b"", "it is empty"),
-        (b"<html>404</html>", "not a picture"),
-        (encoded(PHOTO, "EPS"), "not a picture"),
+        (b"<html>404</html>", "not an image"),
+        (encoded(PHOTO, "EPS"), "not an image"),
         (b"\0\0\0\x18ftypheic" + bytes(20), "pillow-heif"),
         (encoded(np.ones((2, 2), np.float32), "TIFF"), "mode='raw'"),
     ],

@@ -164,7 +164,7 @@ def test_an_npy_file_that_is_no_picture_is_refused_and_never_unpickled(monkeypat
     for data, mode, problem in [
         (objects, "raw", "not numbers"),
         (npy(np.zeros(5)), "raw", "not numbers of shape"),
-        (npy(np.zeros((0, 5))), "raw", "no picture"),
+        (npy(np.zeros((0, 5))), "raw", "no image"),
         (huge.getvalue(), "raw", "60000x60000 pixels, over the limit"),
         (npy(photo(4, 4))[:-1], "rgb", "cut off"),
         (npy(bands(3, "f4")), "rgb", "mode='raw'"),

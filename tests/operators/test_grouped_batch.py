@@ -199,7 +199,7 @@ def test_pictures_are_decoded_once_and_only_for_their_batch(source, folder, monk
 
 
 def test_a_picture_that_cannot_be_decoded_is_named_at_its_batch(folder):
-    (folder / "1" / "03.png").write_bytes(b"no picture")
+    (folder / "1" / "03.png").write_bytes(b"no image")
     batches = iter(fl.read_image_folder(folder).grouped_batch(3, "label").prefetch(workers=2))
     assert [next(batches)["image"].shape for _ in range(2)] == [(3, 8, 9, 3)] * 2
     with pytest.raises(fl.DataError, match=r"03\.png"):

@@ -86,8 +86,8 @@ def test_idx_plain_or_gzipped_whatever_its_name(pack, dtype, code, tmp_path):
         (idx(PLANES[0]) + b"x", "it has more"),
         (gzip.compress(idx(PLANES[0]))[:-30], "not a whole IDX file"),
         (struct.pack(">4I", 0x803, *[2**32 - 1] * 3), "but it has 0"),
-        (idx(np.uint8([1, 2])), "the pictures come first"),
-        (idx(PLANES[:, 0]), "not a label for each of 4 pictures"),
+        (idx(np.uint8([1, 2])), "the images come first"),
+        (idx(PLANES[:, 0]), "not a label for each of 4 images"),
     ],
     ids=range(8),
 )

@@ -127,7 +127,7 @@ def test_the_main_job(tmp_path):
 def test_mistakes_fail_at_the_call(tmp_path):
     with pytest.raises(FileNotFoundError, match="absent"):
         fl.read_image_folder(tmp_path / "absent")
-    with pytest.raises(ValueError, match=f"{tmp_path} has no pictures"):
+    with pytest.raises(ValueError, match=f"{tmp_path} has no images"):
         fl.read_image_folder(tmp_path)
     with pytest.raises(NotADirectoryError, match=r"1\.png"):
         fl.read_image_folder(tree(tmp_path, "1.png") / "1.png")

@@ -54,7 +54,7 @@ def test_the_working_directory_comes_first(folder, monkeypatch):
         ("a.png\t1\t2", "line 1: expected"),
         ("\t1", "line 1: expected"),
         ("x" * 200_000, "line 1: field larger than field limit"),
-        ("\n", "lists no pictures"),
+        ("\n", "lists no images"),
         ("my pics/a.png\t1\nabsent.png\t2", r"absent.png \(line 2 of .*list.txt\): No such file"),
     ],
     ids=range(10),

@@ -123,7 +123,7 @@ def test_read_files(tmp_path, monkeypatch):
     assert run(fl.read_files(["sub/[1].txt", tmp_path / "b.txt"])) == [
         {"path": str(tmp_path / name), "bytes": name.encode()} for name in ("sub/[1].txt", "b.txt")
     ]
-    with pytest.raises(fl.DataError, match="not a picture") as caught:
+    with pytest.raises(fl.DataError, match="not an image") as caught:
         fl.read_files("b.txt").map(image.decode(), field="bytes").peek()
     assert caught.value.path == str(tmp_path / "b.txt")
 

@@ -72,12 +72,12 @@ def test_every_usual_layout_gives_the_same(write, layout):
 def test_a_set_without_splits_is_for_training_only(write):
     folder = write({"images/a.jpg": PICTURE, "labels/a.txt": LINE})
     assert fl.read_yolo(folder)[0]["boxes"].tolist() == [BOX]
-    with pytest.raises(FileNotFoundError, match="no pictures of the split 'val'"):
+    with pytest.raises(FileNotFoundError, match="no images of the split 'val'"):
         fl.read_yolo(folder, "val")
 
 
 def test_another_split_is_never_read_in_place_of_a_missing_one(write):
-    with pytest.raises(FileNotFoundError, match="no pictures of the split 'train'"):
+    with pytest.raises(FileNotFoundError, match="no images of the split 'train'"):
         fl.read_yolo(write(USUAL))
 
 

@@ -38,6 +38,7 @@ COCO |= {"categories": [{"id": 17, "name": "cat"}]}
 def write_inputs():
     jpeg, names = encoded(photo(32, 40)), [f"train/{kind}/{n}.jpg" for kind in ("cat", "dog") for n in range(128)]
     files = {f"photos/{name}": jpeg for name in names} | {
+        "photos/val/cat/0.jpg": jpeg,
         "photos/train.csv": "file,label\n" + "".join(f"{name},1\n" for name in names),
         "train_map.txt": "".join(f"photos/{name}\t1\n" for name in names[:8]),
         "shards/0.tar": tar({"0.jpg": jpeg, "0.cls": b"1", "0.txt": b"a cat"}),
@@ -117,7 +118,7 @@ def run_line(line):
     elif program == "make":
         assert f"\n{first}:" in (ROOT / "Makefile").read_text(), line
     else:
-        assert (ROOT / first).exists() or line.startswith("pip install ."), line
+        assert (ROOT / first).exists() or line.startswith('pip install ".'), line
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from pathlib import Path
 from support import run_pages
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def test_every_code_block_runs(tmp_path):
@@ -21,7 +21,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_each_way_to_extend_it_has_an_example_that_checks_itself():
-    pages = {"fl.Source": "api", "fl.Transform": "api", "Stage": "architecture", "Format": "architecture"}
+    pages = {"fl.Source": "pipelines", "fl.Transform": "pipelines"} | dict.fromkeys(["Stage", "Format"], "architecture")
     for base, name in pages.items():
         sections = re.split(r"^##+ ", (ROOT / "docs" / f"{name}.md").read_text(), flags=re.M)
         assert any(f"({base}):\n" in section and "\nassert " in section for section in sections), base

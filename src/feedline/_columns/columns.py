@@ -1,6 +1,6 @@
 """Columns: one field, or a tree of fields, of a run of elements.
 
-A column may put off its work (gathering rows, decoding pictures) until it is asked for rows or for a batch. So
+A column may put off its work (gathering rows, decoding images) until it is asked for rows or for a batch. So
 work is done once, straight into the batch, and never for a field that is dropped.
 """
 
@@ -127,7 +127,7 @@ def _without_views(value: Any) -> Any:
 
 
 def private_copy(value: Any, context: TaskContext) -> Any:
-    """Copies arrays, tensors and pictures, and the containers around them. Other objects stay as they are."""
+    """Copies arrays, tensors and images, and the containers around them. Other objects stay as they are."""
     kind = type(value)
     if kind in _IMMUTABLE:
         return value

@@ -2,7 +2,7 @@
 
 A sample's key is the sum, modulo 2**64, of three hashes: of its pass (epoch and repetitions), of its salt (the
 seeds, branches and draws on its way) and of its record. Orders depend on the pass alone, never on the salt, so two
-chains that share a shuffle see the same order whatever follows it.
+pipelines that share a shuffle see the same order whatever follows it.
 """
 
 import enum

@@ -45,7 +45,7 @@ class Pipeline(NamedTuple):
     @classmethod
     def over(cls, root: Node, inputs: Sequence[Pipeline]) -> Pipeline:
         """`root` has been made of those pipelines, whose settings it takes over."""
-        _ = root.traits  # now, while those of its inputs are known: a long chain would otherwise recurse deeply
+        _ = root.traits  # now, while those of its inputs are known: a long pipeline would otherwise recurse deeply
         return cls(root, sum((one.settings for one in inputs), ()))
 
     def setting(self, value: Setting) -> Pipeline:

@@ -78,7 +78,7 @@ class Plan:
             if cause.joins_lanes:
                 raise ValueError(
                     "lanes that end give the ranks different numbers of steps. To keep them in step, put repeat() "
-                    "before shard, and end the chain with take(n); to let them differ, pass even=False to shard"
+                    "before shard, and end the pipeline with take(n); to let them differ, pass even=False to shard"
                 )
             problem = f"with {cause.name} after shard, the ranks may take different numbers of steps"
             raise ValueError(f"{problem}. {WAYS_TO_EVEN_STEPS}")

@@ -1,4 +1,4 @@
-"""Notices a chain that would give the ranks of a job the wrong shares, or make each read more than its own."""
+"""Notices a pipeline that would give the ranks of a job the wrong shares, or make each read more than its own."""
 
 import contextlib
 import warnings

@@ -10,7 +10,7 @@ from feedline._media.files import DamageError, MediaFile
 from feedline._media.framing import BOXES, MATROSKA
 
 MAX_PACKETS, MAX_FRAME_PIXELS = 1 << 24, 1 << 26
-# No playlists, lists of files or pictures.
+# No playlists, lists of files or images.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mp3,aac,ac3,wav,flac"
 
 

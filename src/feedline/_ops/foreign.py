@@ -38,7 +38,7 @@ class _Guarded:
 
     def __call__(self, value: Any) -> Any:
         if self._ignores_arrays and _has_only_arrays(value):
-            raise TypeError(f"{self._first} takes PIL images and tensors, and this picture is an array; {_WAY_OUT}")
+            raise TypeError(f"{self._first} takes PIL images and tensors, and this image is an array; {_WAY_OUT}")
         try:
             return self._transform(value)
         except Exception as error:

@@ -92,7 +92,7 @@ class GroupedBatch(Unary, Stream):
                     held = []
             before, first, idle = before + place, 0, 0 if place else idle + 1
             if self.above.endless and idle == _MOST_IDLE_WINDOWS:
-                problem = f"no key has filled a batch in {idle * self._window_size:,} elements of an endless chain"
+                problem = f"no key has filled a batch in {idle * self._window_size:,} elements of an endless pipeline"
                 raise ValueError(f"{self.label()} drops everything: {problem}; use fewer keys or smaller batches")
 
     @property

@@ -16,7 +16,9 @@ _PASSES_FOR_EACH_SHARE, _LEAST_PASSES = 24, 64
 def check_idle(passes: int, shares: int, seeds: SeedContext, culprit: str) -> None:
     if passes > _PASSES_FOR_EACH_SHARE * shares + _LEAST_PASSES:
         who = f"lane {seeds.lane}" if seeds.lane >= 0 else "this rank"
-        raise ValueError(f"{culprit} has left {who} no element in {passes:,} passes, so the endless chain cannot go on")
+        raise ValueError(
+            f"{culprit} has left {who} no element in {passes:,} passes, so the endless pipeline cannot go on"
+        )
 
 
 def passes_in(run: Run, seeds: SeedContext) -> dict[Any, int]:

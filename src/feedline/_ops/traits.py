@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 ENDLESS = 2**62
 WAYS_TO_EVEN_STEPS = (
-    "To keep the ranks in step, use batches of at least two after shard(), end the chain with repeat().take(n), or "
+    "To keep the ranks in step, use batches of at least two after shard(), end the pipeline with repeat().take(n), or "
     "shard the finished batches (batch(...).shard()); to let the ranks differ, pass even=False to shard"
 )
 

@@ -1,1 +1,1 @@
-"""The functions that start a chain; one format per file."""
+"""The functions that start a pipeline; one format per file."""

@@ -11,7 +11,7 @@ from feedline.dataset import Dataset
 from feedline.errors import DataError
 
 _PIXEL_BYTES = 3 * 32 * 32
-_LABEL_COUNTS = {"CIFAR-10": (10,), "CIFAR-100": (20, 100)}  # of the label bytes before each picture
+_LABEL_COUNTS = {"CIFAR-10": (10,), "CIFAR-100": (20, 100)}  # of the label bytes before each image
 
 
 def read_cifar(paths: PathsLike, *, storage_options: StorageOptions = None) -> Dataset:
@@ -33,7 +33,7 @@ def read_cifar(paths: PathsLike, *, storage_options: StorageOptions = None) -> D
     images = np.empty((sum(map(len, files)), 32, 32, 3), np.uint8)
     np.concatenate([file[:, -_PIXEL_BYTES:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1) for file in files], out=images)
     labels = np.concatenate([file[:, -_PIXEL_BYTES - 1] for file in files]).astype(np.int64)
-    return Dataset(ArraySource({"image": images, "label": labels}, f"read_cifar({len(labels)} pictures)"))
+    return Dataset(ArraySource({"image": images, "label": labels}, f"read_cifar({len(labels)} images)"))
 
 
 def _records(path: str, access: Access) -> NDArray[np.uint8]:

@@ -37,15 +37,15 @@ def read_idx(images: PathLike, labels: PathLike | None = None, *, storage_option
     name, access = absolute(images), Access(storage_options)
     pixels = _read(name, access)
     if pixels.ndim < 2:
-        raise DataError(f"{name} holds one number per record, as labels do; the pictures come first", path=name)
+        raise DataError(f"{name} holds one number per record, as labels do; the images come first", path=name)
     fields = {"image": pixels[..., None] if pixels.ndim == 3 else pixels}
     if labels is not None:
         numbers = _read(label_name := absolute(labels), access)
         if numbers.shape != (len(pixels),) or numbers.dtype.kind == "f":
-            problem = f"holds {numbers.dtype} of shape {numbers.shape}, not a label for each of {len(pixels)} pictures"
+            problem = f"holds {numbers.dtype} of shape {numbers.shape}, not a label for each of {len(pixels)} images"
             raise DataError(f"{label_name} {problem} in {name}", path=label_name)
         fields["label"] = numbers.astype(np.int64)
-    return Dataset(ArraySource(fields, f"read_idx({len(pixels)} pictures)"))
+    return Dataset(ArraySource(fields, f"read_idx({len(pixels)} images)"))
 
 
 def _read(path: str, access: Access) -> NDArray[Any]:

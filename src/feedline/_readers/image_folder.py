@@ -49,7 +49,7 @@ def read_image_folder(
         ((32, 40, 3), 'cat')
     """
     decoding = decoding_of(mode=mode, exif=exif, exact=exact, **decode_options)
-    found = list_classes(Kind("read_image_folder", "pictures", EXTENSIONS), root, classes, storage_options)
+    found = list_classes(Kind("read_image_folder", "images", EXTENSIONS), root, classes, storage_options)
     source = PictureFiles(found.label, found.paths, found.labels, _checks.flag("with_path", with_path), decoding)
     source.classes = found.classes
     return Dataset(source)

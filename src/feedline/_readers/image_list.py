@@ -1,4 +1,4 @@
-"""A text file that lists pictures with their labels."""
+"""A text file that lists images with their labels."""
 
 import csv
 import functools
@@ -146,8 +146,8 @@ def listed_pictures(
         paths.append(os.fsencode(path))
         lines.append(line)
     if not paths:
-        raise DataError(f"{name} lists no pictures", path=name)
-    label = f"read_image_list({os.fspath(map_file)!r}, {len(paths)} pictures)"
+        raise DataError(f"{name} lists no images", path=name)
+    label = f"read_image_list({os.fspath(map_file)!r}, {len(paths)} images)"
     with_path = _checks.flag("with_path", with_path)
     source = _ListedPictures(label, PathList(paths, access), np.array(labels, np.int64), with_path, decoding)
     source.map_file, source.lines = name, np.array(lines)

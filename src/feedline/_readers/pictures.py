@@ -1,4 +1,4 @@
-"""What the readers of picture files share."""
+"""What the readers of image files share."""
 
 from feedline._columns.columns import ArrayRows, Column, Fields
 from feedline._columns.digest import digest

@@ -17,7 +17,7 @@ def as_html(stages: str, get_spec: Callable[[], Any], get_pictures: Callable[[],
     try:
         pictures = get_pictures()
     except Exception as error:
-        pictures = _text(f"showing its pictures raises {type(error).__name__}: {error}")
+        pictures = _text(f"showing its images raises {type(error).__name__}: {error}")
     return _text(stages) + fields + pictures
 
 

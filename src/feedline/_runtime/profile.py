@@ -102,7 +102,7 @@ def _waiting(program: Program, epoch: int) -> float:
 
 
 def profile(program: Program, epoch: int) -> Profile:
-    """Runs the chain on its executor to see the wait, and then in this thread to see the stages."""
+    """Runs the pipeline on its executor to see the wait, and then in this thread to see the stages."""
     waiting = _waiting(program, epoch)
     plan = program.view(epoch)
     stopwatch = _Stopwatch(plan)
@@ -130,7 +130,7 @@ def _advice(slowest: Node | str, program: Program, waited_share: float) -> str:
         )
         return f"decoding dominates: give prefetch more cores, or {way_out}"
     if isinstance(slowest, str):
-        return "pictures dominate: give prefetch more cores, or resize them first and add cache()"
+        return "images dominate: give prefetch more cores, or resize them first and add cache()"
     if slowest.runs_user_code and len(list(slowest.walk())) in (len(list(one.walk())) for one in program.in_consumer):
         return "this function follows prefetch, so it runs in the consumer's thread: move prefetch to the end"
     if not slowest.inputs and slowest.traits.lanes:

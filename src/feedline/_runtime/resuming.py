@@ -1,4 +1,4 @@
-"""Checks a checkpoint against a chain, as far as that can be done before `iter()`."""
+"""Checks a checkpoint against a pipeline, as far as that can be done before `iter()`."""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,4 @@
-"""The thread executor. Its threads also help each other with the pictures of the oldest batch."""
+"""The thread executor. Its threads also help each other with the images of the oldest batch."""
 
 import contextlib
 import threading

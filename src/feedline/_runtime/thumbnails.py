@@ -1,4 +1,4 @@
-"""The pictures among a dataset's first elements, as HTML."""
+"""The images among a dataset's first elements, as HTML."""
 
 import base64
 import io
@@ -13,11 +13,11 @@ from feedline import _tree
 from feedline.spec import TensorSpec
 
 _COUNT, _SIDE, _SMALL_SIDE, _LONGEST_CAPTION = 8, 224, 96, 40
-_LEAST_UNNAMED_SIDE = 8  # a smaller array that is not called `image` is hardly a picture
+_LEAST_UNNAMED_SIDE = 8  # a smaller array that is not called `image` is hardly an image
 
 
 def thumbnails(spec: Any, batch_depth: int, first: Callable[[int], list[Any]], classes: Sequence[str] | None) -> str:
-    """Empty for a dataset without pictures, of which nothing is then read."""
+    """Empty for a dataset without images, of which nothing is then read."""
     leaf, is_named = _fields_of(spec).get("image"), isinstance(spec, Mapping)
     if not isinstance(leaf, TensorSpec) or not _is_picture(leaf.shape[batch_depth:], leaf.dtype, is_named):
         return ""
@@ -29,7 +29,7 @@ def thumbnails(spec: Any, batch_depth: int, first: Callable[[int], list[Any]], c
 
 
 def _fields_of(element: Any) -> Mapping[Any, Any]:
-    """As for the transforms, the picture is the field `image`, a tuple's first item, or the element itself."""
+    """As for the transforms, the image is the field `image`, a tuple's first item, or the element itself."""
     if isinstance(element, tuple) and not isinstance(element, TensorSpec):
         return dict(zip(("image", "label"), element, strict=False))
     return element if isinstance(element, Mapping) else {"image": element}

@@ -46,7 +46,7 @@ def split_chain(url: str) -> tuple[str, str, str]:
 
 
 def is_safe_in_data(path: str) -> bool:
-    """A list of pictures may point at storage. Other protocols and chains of them can run programs or templates."""
+    """A list of images may point at storage. Other protocols and chains of them can run programs or templates."""
     return not is_url(path) or (path.partition("://")[0] in _STORAGE_PROTOCOLS and "::" not in path)
 
 

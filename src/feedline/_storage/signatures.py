@@ -28,7 +28,7 @@ _NOT_TEXT = {
     rb"\x89HDF\r\n": "an HDF5 file",
     rb"\x93NUMPY": "a NumPy file; use from_arrays",
     rb"%PDF-\d": "a PDF document",
-    rb"\x89PNG\r\n|\xff\xd8\xff": "a picture",
+    rb"\x89PNG\r\n|\xff\xd8\xff": "an image",
 }
 LFS_PROBLEM = "it is a Git LFS pointer, not the data; run `git lfs pull`"
 

@@ -80,20 +80,20 @@ def show(
     paths: Paths,
     output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="A .png or .jpg file.")],
     augment: Annotated[bool, typer.Option("--augment", help="Crop, flip and apply trivial_augment.")] = False,
-    count: Annotated[int, typer.Option("--count", "-n", min=1, max=1024, help="How many pictures.")] = 24,
-    seed: Annotated[int, typer.Option(help="Chooses the pictures.")] = 0,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=1024, help="How many images.")] = 24,
+    seed: Annotated[int, typer.Option(help="Chooses the images.")] = 0,
     format: GivenFormat = None,
     option: Options = None,
     label: Label = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Draws a labelled contact sheet of random pictures."""
+    """Draws a labelled contact sheet of random images."""
     from feedline.cli._show import write_sheet
 
     sheet = Output(output, force)
     tiles = write_sheet(Data.at(paths, format, option), sheet, count, augment, seed, label)
-    _report({"path": str(sheet.path), "pictures": tiles}, json, lambda _: say(f"{len(tiles)} pictures in {output}"))
+    _report({"path": str(sheet.path), "pictures": tiles}, json, lambda _: say(f"{len(tiles)} images in {output}"))
 
 
 @app.command()
@@ -108,8 +108,8 @@ def check(paths: Paths, format: GivenFormat = None, option: Options = None, json
 @app.command()
 def stats(
     paths: Paths,
-    mean_file: Annotated[str | None, typer.Option(metavar="FILE", help="Write CNTK's mean picture here.")] = None,
-    size: Annotated[str | None, typer.Option(metavar="WxH", help="Scale the pictures to this first.")] = None,
+    mean_file: Annotated[str | None, typer.Option(metavar="FILE", help="Write CNTK's mean image here.")] = None,
+    size: Annotated[str | None, typer.Option(metavar="WxH", help="Scale the images to this first.")] = None,
     format: GivenFormat = None,
     option: Options = None,
     force: Force = False,
@@ -125,7 +125,7 @@ def stats(
     found = _stats.measure(Data.at(paths, format, option), sides and (int(sides[2]), int(sides[1])), output)
     _report(found, json, _stats.print_stats)
     if output:
-        note(f"The mean picture is in {mean_file}")
+        note(f"The mean image is in {mean_file}")
 
 
 @app.command()

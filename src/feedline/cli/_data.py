@@ -104,7 +104,7 @@ def _as_folder(path: str) -> str:
 
 
 def _usual_format(paths: Sequence[str], files: Sequence[str], access: Access) -> tuple[Format, list[str]]:
-    """Folders hold a README or a licence beside the data, and labels beside pictures and media, which count thrice."""
+    """Folders hold a README or a licence beside the data, and labels beside images and media, which count thrice."""
     formats = list(map(format_by_name, files))
     counts = Counter(filter(None, formats))
     counts += Counter({format: 2 * counts[format] for format in _FOLDERS})

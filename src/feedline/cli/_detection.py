@@ -30,7 +30,7 @@ def recognise(path: str, files: Sequence[str], access: Access) -> tuple[Format, 
     pictures = [file for file in files if format_by_name(file) is Format.IMAGE_FOLDER]
     if pictures and not any(special in path for special in "*{"):
         has_config = any(joined(absolute(path), name) in known for name in CONFIG_NAMES)
-        # Without data.yaml, text files beside the pictures are more often captions.
+        # Without data.yaml, text files beside the images are more often captions.
         places = (label_files(picture)[: None if has_config else -1] for picture in pictures)
         if any(map(known.intersection, places)) and len(files) > 1:
             return Format.YOLO, path
@@ -56,14 +56,14 @@ def _is_coco(path: str, access: Access) -> bool:
 
 
 def _root_near(annotations: str, first_name: str, access: Access) -> str:
-    """COCO's annotations/instances_val2017.json has its pictures in val2017, and Roboflow's lies among them."""
+    """COCO's annotations/instances_val2017.json has its images in val2017, and Roboflow's lies among them."""
     split = os.path.splitext(os.path.basename(annotations))[0].rpartition("_")[2]
     folder = parent_of(annotations)
     names = (split, f"images/{split}", f"{split}/images", "images", "data", ".")
     for root in (joined(base, name) for base in (folder, parent_of(folder)) for name in names):
         if isinstance(read_each([joined(root, first_name)], [None], access)[0], bytes):
             return root
-    raise UsageError(f"{first_name} is not near {annotations}; name the pictures' folder with -O root=FOLDER")
+    raise UsageError(f"{first_name} is not near {annotations}; name the images' folder with -O root=FOLDER")
 
 
 def _with_paths(source: AnnotatedPictures) -> Dataset:

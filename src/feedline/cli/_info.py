@@ -83,7 +83,7 @@ def _classes(data: Data, dataset: Dataset, label: str) -> list[dict[str, Any]] |
 
 
 def _classes_of_objects(dataset: Dataset) -> list[dict[str, Any]]:
-    """From the annotations alone, so that no picture is opened."""
+    """From the annotations alone, so that no image is opened."""
     (source,) = sources_of(dataset._node)
     assert isinstance(source, AnnotatedPictures)
     counts = np.bincount(source.objects["labels"], minlength=len(source.classes)).tolist()

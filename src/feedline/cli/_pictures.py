@@ -1,4 +1,4 @@
-"""Finds the pictures among a dataset's fields, and decodes them."""
+"""Finds the images among a dataset's fields, and decodes them."""
 
 import os
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from feedline.transform import ColumnTransform, Transform
 
 class Pictures(NamedTuple):
     dataset: Dataset
-    fields: list[str]  # each has a decoded picture, or a list of them
+    fields: list[str]  # each has a decoded image, or a list of them
 
 
 def pictures_in(data: Data, dataset: Dataset, size: tuple[int, int] | None = None) -> Pictures:
@@ -65,7 +65,7 @@ def _with_one_name_for_pictures(sample: dict[str, Any]) -> dict[str, Any]:
 
 
 def _encoded(value: Any) -> Any:
-    """Hugging Face stores a picture as its bytes, or else its path."""
+    """Hugging Face stores an image as its bytes, or else its path."""
     return (value["bytes"] or value.get("path")) if isinstance(value, dict) and "bytes" in value else value
 
 
@@ -75,7 +75,7 @@ def _is_local_picture(value: Any) -> bool:
 
 
 def _probed_fields(dataset: Dataset) -> list[str]:
-    """Those in which one of the first records has a picture that decodes."""
+    """Those in which one of the first records has an image that decodes."""
     records, found, not_found = first_records(dataset), [], []
     for name in dict.fromkeys(name for record in records for name in record):
         values = [_encoded(item) for record in records for item in each_picture(record.get(name))]
@@ -86,7 +86,7 @@ def _probed_fields(dataset: Dataset) -> list[str]:
             elif has_paths:
                 not_found.append(name)
     for name in () if found else not_found:
-        note(f"The pictures that {name!r} names are neither here nor beside the table; run this in their folder")
+        note(f"The images that {name!r} names are neither here nor beside the table; run this in their folder")
     return found
 
 
@@ -98,7 +98,7 @@ class _Decoding(ColumnTransform):
         self._decode, self._load = image.decode(), image.load()
 
     def __repr__(self) -> str:
-        return f"pictures in {list(self._fields)}"
+        return f"images in {list(self._fields)}"
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         rows = enumerate(column.values(context))
@@ -111,9 +111,7 @@ class _Decoding(ColumnTransform):
                 value = value if os.path.exists(value) else os.path.join(os.path.dirname(table or ""), value)
                 transform = self._load
             elif not isinstance(value, bytes):
-                problem = (
-                    f"{context.name_sample(origins[0])}: the field {name!r} has no picture, nor a local one's path"
-                )
+                problem = f"{context.name_sample(origins[0])}: the field {name!r} has no image, nor a local one's path"
                 raise DataError(problem, path=table, record=int(origins[0, 1]))
             column: Column = Objects([value])
             for step in (transform, *self._steps):

@@ -35,7 +35,7 @@ def write_sheet(data: Data, output: Output, count: int, augment: bool, seed: int
     with tiles.take(count).prefetch() as tiles, progress("Reading"):
         shown = list(tiles)
     if not shown:
-        raise UsageError(f"{data.paths[0]} has no pictures")
+        raise UsageError(f"{data.paths[0]} has no images")
     records = [record for _, record in shown]
     label = label_field(list(dict.fromkeys(name for record in records for name in record)), label)
     captions = [{"label": _label(record, label, names), "path": _path(record)} for record in records]
@@ -55,19 +55,19 @@ def _steps(side: int, augment: bool) -> list[Transform]:
 
 
 def _plain(data: Data, dataset: Dataset, augment: bool) -> Dataset:
-    """Pairs of a square picture and its record."""
+    """Pairs of a square image and its record."""
     if fields := list(media := media_fields(data, dataset)):
         dataset = drawn(data, dataset, media)
     else:
         dataset, fields = pictures_in(data, dataset)
     if not fields:
-        raise UsageError(f"{data.paths[0]} has no pictures, videos or sounds in its first records; see feedline head")
+        raise UsageError(f"{data.paths[0]} has no images, videos or sounds in its first records; see feedline head")
     tiles = dataset.flat_map(lambda one: [(picture, one | dict.fromkeys(fields)) for picture in _shown(one, fields)])
     return tiles.map(*_steps(_SIDE, augment))
 
 
 def _annotated(dataset: Dataset, augment: bool) -> Dataset:
-    """The same, with the record's boxes and masks moved as its picture is."""
+    """The same, with the record's boxes and masks moved as its image is."""
     fields = list(dataset.element_spec)
     dataset = dataset.keep(*(name for name in fields if name not in ("keypoints", "iscrowd")))
     if has_masks := "masks" in fields:

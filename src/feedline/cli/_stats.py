@@ -25,7 +25,7 @@ _COLUMNS_SHOWN = 6
 def measure(data: Data, size: tuple[int, int] | None, mean_file: Output | None) -> dict[str, Any]:
     dataset, pictures = pictures_in(data, data.open(), size)
     if size and not pictures:
-        raise UsageError(f"--size is for pictures, and {data.paths[0]} has none in its first records")
+        raise UsageError(f"--size is for images, and {data.paths[0]} has none in its first records")
 
     def summarise(records: list[Any]) -> tuple[int, list[tuple[str, int, Moments | None]], list[Any]]:
         averaged = [one for record in records for one in each_picture(record.get(pictures[0]))] if mean_file else []
@@ -43,7 +43,7 @@ def measure(data: Data, size: tuple[int, int] | None, mean_file: Output | None) 
                 fields |= {name: fields[name] + moments if name in fields else moments} if moments else {}
     if mean_file:
         if not picture_count:
-            raise DataError(f"{data.paths[0]} has no pictures")
+            raise DataError(f"{data.paths[0]} has no images")
         with mean_file.writing() as file:
             _write_mean_file(pixel_sums / picture_count, file)
     return {"records": records, "fields": {name: one.summary(records - present[name]) for name, one in fields.items()}}

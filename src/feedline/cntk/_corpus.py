@@ -34,7 +34,7 @@ def _partners(first: Deserializer, other: Deserializer) -> Indices:
 
 
 class _Partner(Reorder):
-    """Gives a record the key of its place in the join, so that joined pictures get the same crops, as in CNTK."""
+    """Gives a record the key of its place in the join, so that joined images get the same crops, as in CNTK."""
 
     name = "partner"
     records: Indices

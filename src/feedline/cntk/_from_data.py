@@ -22,7 +22,7 @@ from feedline.errors import StateError
 
 
 class UserMinibatchSource(HasStreams):
-    """The base of your own source. Override `stream_infos` and `next_minibatch` and, to resume, the two for checkpoints.
+    """The base of your own source: override `stream_infos` and `next_minibatch` and, to resume, those for checkpoints.
 
     Example:
         >>> import feedline.cntk as io
@@ -31,7 +31,8 @@ class UserMinibatchSource(HasStreams):
         ...         return [io.StreamInformation("x", 0, "dense", np.float32, (2,))]
         ...
         ...     def next_minibatch(self, num_samples, number_of_workers, worker_rank, device=None):
-        ...         return {self.streams.x: io.MinibatchData(np.ones((num_samples, 2)), num_samples, num_samples, False)}
+        ...         rows = np.ones((num_samples, 2))
+        ...         return {self.streams.x: io.MinibatchData(rows, num_samples, num_samples, False)}
         >>> [one.num_samples for one in Ones().next_minibatch(4, 1, 0).values()]
         [4]
     """

@@ -35,7 +35,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError
 
 
 class _Listing(BuiltInSource):
-    """The streams of a list of pictures. Each line gives `views` records."""
+    """The streams of a list of images. Each line gives `views` records."""
 
     def __init__(
         self, filename: PathLike, streams: Mapping[str, Any], grayscale: bool, options: StorageOptions
@@ -59,11 +59,11 @@ class _Listing(BuiltInSource):
             (line, *self._numbers(number, line, key, label)) for number, (line, key, label) in enumerate(self._scan())
         ]
         if not rows:
-            raise DataError(f"{self.path} lists no pictures", path=self.path)
+            raise DataError(f"{self.path} lists no images", path=self.path)
         self._lines, self._keys, self._labels = np.array(rows).T
 
     def _scan(self) -> Iterator[tuple[int, str | None, str | None]]:
-        """Notes where each picture is, and yields its line, key and label."""
+        """Notes where each image is, and yields its line, key and label."""
         raise NotImplementedError
 
     def _encoded(self, entries: Indices) -> Column:

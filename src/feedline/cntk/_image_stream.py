@@ -1,4 +1,4 @@
-"""A list of CNTK's transforms, as one transform from undecoded pictures to float32 BGR planes."""
+"""A list of CNTK's transforms, as one transform from undecoded images to float32 BGR planes."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Mean(NamedTuple):
     def apply(self, batch: NDArray[np.float32], keys: Keys) -> None:
         assert self.planes is not None
         if batch.shape[1:] != self.planes.shape:
-            problem = f"has the channels, rows and columns {self.planes.shape}, but the pictures have {batch.shape[1:]}"
+            problem = f"has the channels, rows and columns {self.planes.shape}, but the images have {batch.shape[1:]}"
             raise SetupError(f"the mean file {self.path} {problem}")
         batch -= self.planes
 
@@ -126,7 +126,7 @@ class Planes(Column):
             for row, picture in enumerate(pictures):
                 if picture.shape != pictures[0].shape:
                     sizes = f"{place.name_row(0)} is {pictures[0].shape} and {place.name_row(row)} {picture.shape}"
-                    raise DataError(f"the pictures of a minibatch need one size, but {sizes}; add a scale transform")
+                    raise DataError(f"the images of a minibatch need one size, but {sizes}; add a scale transform")
             return stack_values(pictures, context.pool, place)
         batch = self._pictures.stack(context, place)
         for transform, keys in zip(self._later, self._keys.T, strict=True):

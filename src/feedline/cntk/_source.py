@@ -1,4 +1,4 @@
-"""`MinibatchSource`: CNTK's calls, answered by a chain that prefetches for as long as the calls stay the same."""
+"""`MinibatchSource`: CNTK's calls, answered by a pipeline that prefetches for as long as the calls stay the same."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ KEPT_BYTES = 1 << 30
 
 
 class UserDeserializer:
-    """The base of your own deserializer. Override its three methods. For a join, its sequences have the keys 0, 1, 2, ...
+    """The base of your own deserializer. Override its three methods. For a join, its keys count up from 0.
 
     Example:
         >>> import feedline.cntk as io

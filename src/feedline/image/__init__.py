@@ -1,6 +1,6 @@
-"""Picture transforms for `Dataset.map`. Neighbouring ones fuse into one native pass.
+"""Image transforms for `Dataset.map`. Neighbouring ones fuse into one native pass.
 
-They act on the field `image`, on a tuple's first item or on a bare array, and take pictures in height, width, channel
+They act on the field `image`, on a tuple's first item or on a bare array, and take images in height, width, channel
 order. Arguments, units and defaults follow torchvision.
 """
 

@@ -1,4 +1,4 @@
-"""Masks, boxes and keypoints, which follow the geometry of their picture."""
+"""Masks, boxes and keypoints, which follow the geometry of their image."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ def moved_masks(
 
 @dataclass(frozen=True)
 class Instances:
-    """The fields that have a row for each object in a picture."""
+    """The fields that have a row for each object in an image."""
 
     boxes: Hashable
     box_fields: tuple[Hashable, ...]

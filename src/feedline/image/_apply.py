@@ -10,10 +10,10 @@ from feedline.image._transform import ImageTransform
 
 
 def apply(picture: Any, *transforms: Any, seed: int = 0) -> Any:
-    """Transforms one picture now, exactly as a dataset would: for serving, and for notebooks.
+    """Transforms one image now, exactly as a dataset would: for serving, and for notebooks.
 
     Args:
-        picture: An array, a PIL image, a file's bytes, a path, or a dict with the field `image`.
+        image: An array, a PIL image, a file's bytes, a path, or a dict with the field `image`.
         *transforms: Whatever `map` takes.
         seed: Decides the draws.
 

@@ -15,7 +15,7 @@ ORIENTATION = 0x0112  # the tag, in EXIF and TIFF alike
 def check_size(height: int, width: int, bands: int = 1, itemsize: int = 1) -> None:
     """From the header, before any memory is taken."""
     if min(height, width, bands) < 1:
-        raise ValueError(f"its header claims {width}x{height} pixels of {bands} bands, which is no picture")
+        raise ValueError(f"its header claims {width}x{height} pixels of {bands} bands, which is no image")
     if height * width > MAX_PIXELS:
         raise ValueError(f"its header claims {width}x{height} pixels, over the limit of {MAX_PIXELS}")
     if (size := math.prod((height, width, bands, itemsize))) > MAX_FILE_BYTES:

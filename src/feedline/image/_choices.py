@@ -15,7 +15,7 @@ def _steps_in(name: str, transforms: Any) -> list[Step]:
     steps = []
     for one in transforms if isinstance(transforms, list | tuple) else [transforms]:
         if not isinstance(one, StepTransform) or one._step.kind in ("random_iou_crop", "resize_to_bucket"):
-            raise TypeError(f"{name} takes built-in transforms of one picture's pixels before normalize, not {one!r}")
+            raise TypeError(f"{name} takes built-in transforms of one image's pixels before normalize, not {one!r}")
         steps.append(one._step)
     return steps
 
@@ -28,7 +28,7 @@ def random_apply(*transforms: Transform, p: float = 0.5) -> Transform:
     """Applies all the transforms, or none.
 
     Args:
-        *transforms: Built-in transforms of one picture.
+        *transforms: Built-in transforms of one image.
         p: The probability that they are applied.
 
     Example:
@@ -46,7 +46,7 @@ def one_of(*choices: Transform | Sequence[Transform], weights: Sequence[float] |
     """Applies one of the choices.
 
     Args:
-        *choices: Each a built-in transform of one picture, or a tuple of them. An empty one changes nothing.
+        *choices: Each a built-in transform of one image, or a tuple of them. An empty one changes nothing.
         weights: How likely each is, in proportion; equal by default.
 
     Example:

@@ -1,4 +1,4 @@
-"""The column of clips: pictures with axes of time before their own, all of which get one draw."""
+"""The column of clips: images with axes of time before their own, all of which get one draw."""
 
 from __future__ import annotations
 

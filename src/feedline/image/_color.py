@@ -52,7 +52,7 @@ def color_jitter(brightness: Range = 0, contrast: Range = 0, saturation: Range =
 
 
 def random_grayscale(p: float = 0.1) -> Transform:
-    """Makes the picture grey, in as many channels as it has.
+    """Makes the image grey, in as many channels as it has.
 
     Args:
         p: The probability of that.
@@ -81,7 +81,7 @@ def random_solarize(threshold: float, p: float = 0.5) -> Transform:
 
 
 def gaussian_blur(kernel_size: int | Sequence[int], sigma: float | Sequence[float] = (0.1, 2.0)) -> Transform:
-    """Blurs, with the picture reflected at its edges.
+    """Blurs, with the image reflected at its edges.
 
     Args:
         kernel_size: An odd number, or two as (width, height).

@@ -34,9 +34,9 @@ class _Decode(ImageTransform):
         self._root, self._decoding, self._access = root, decoding, access
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
-        """All rows go into one column of pictures, so that none's pixels depend on what its neighbours are."""
+        """All rows go into one column of images, so that none's pixels depend on what its neighbours are."""
         if isinstance(column, Pictures):
-            raise TypeError(f"these pictures are decoded already; give {self._name}'s options to the reader instead")
+            raise TypeError(f"these images are decoded already; give {self._name}'s options to the reader instead")
         values = column.items if isinstance(column, Objects) else column.values(context)
         files = [self._file(value, origin, context) for value, origin in zip(values, origins, strict=True)]
         names = [os.fsencode(file) for file in files if isinstance(file, str)]
@@ -69,7 +69,7 @@ class _Decode(ImageTransform):
             raise TypeError(problem + "; for a path, use image.load()" * isinstance(value, str | os.PathLike))
         try:
             return to_file(value, self._decoding)
-        except Exception as error:  # a picture that has only been opened is decoded here
+        except Exception as error:  # an image that has only been opened is decoded here
             raise bad_sample(f"cannot decode {context.name_sample(origin)}: {error}", origin, context) from error
 
     def _path(self, value: Any, origin: Indices, context: TaskContext) -> str:
@@ -79,7 +79,7 @@ class _Decode(ImageTransform):
 
 
 def decode(*, mode: str = "rgb", exif: bool = True, exact: bool = False) -> Transform:
-    """Turns a file's bytes into a picture. Its content decides the format.
+    """Turns a file's bytes into an image. Its content decides the format.
 
     It also takes PIL images, and Hugging Face's `{"bytes": ..., "path": ...}`. Where those have only a path, it is
     read as by `load()`.
@@ -87,7 +87,7 @@ def decode(*, mode: str = "rgb", exif: bool = True, exact: bool = False) -> Tran
     Args:
         mode: "rgb", "gray" (one channel) or "raw": as stored, with palette indices, and all bands and bits of a TIFF
             or `.npy` file.
-        exif: Turns the picture upright.
+        exif: Turns the image upright.
         exact: Forbids decoding a JPEG at reduced scale when a resize follows.
 
     Example:

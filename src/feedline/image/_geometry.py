@@ -78,12 +78,12 @@ def random_crop(
     pad_if_needed: bool = False,
     fill: float | Sequence[float] = 0,
 ) -> Transform:
-    """Cuts a box from anywhere in the picture.
+    """Cuts a box from anywhere in the image.
 
     Args:
         size: Its (height, width), or the side of a square.
         padding: What is added first: one number, (left and right, top and bottom) or (left, top, right, bottom).
-        pad_if_needed: Pads a picture that is smaller than the box, so that it lands anywhere in it.
+        pad_if_needed: Pads an image that is smaller than the box, so that it lands anywhere in it.
         fill: The colour of the padding.
 
     Example:
@@ -197,7 +197,7 @@ def random_vertical_flip(p: float = 0.5) -> Transform:
 
 
 def random_rot90() -> Transform:
-    """Turns the picture by 0, 90, 180 or 270 degrees, each as likely as the others.
+    """Turns the image by 0, 90, 180 or 270 degrees, each as likely as the others.
 
     Example:
         >>> sorted(fl.image.apply(np.zeros((4, 6, 1), np.uint8), fl.image.random_rot90()).shape)
@@ -213,12 +213,12 @@ def random_rotation(
     center: Sequence[float] | None = None,
     fill: float | Sequence[float] = 0,
 ) -> Transform:
-    """Turns the picture against the clock.
+    """Turns the image against the clock.
 
     Args:
         degrees: A range, or one number for either way.
         interpolation: `"nearest"`, `"bilinear"` or `"bicubic"`.
-        expand: Makes the result large enough for the whole picture, if that turns about its middle.
+        expand: Makes the result large enough for the whole image, if that turns about its middle.
         center: The point (x, y) to turn about; by default the middle.
         fill: The colour of the corners.
 

@@ -1,4 +1,4 @@
-"""Runs a recipe over a chunk of pictures: natively and without the GIL, but for what only Pillow can decode."""
+"""Runs a recipe over a chunk of images: natively and without the GIL, but for what only Pillow can decode."""
 
 from __future__ import annotations
 

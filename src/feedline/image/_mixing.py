@@ -1,4 +1,4 @@
-"""Transforms of whole batches, which mix each picture and its label with the one before it."""
+"""Transforms of whole batches, which mix each image and its label with the one before it."""
 
 import abc
 import math
@@ -33,7 +33,7 @@ class _Mixing(BatchTransform):
 
     @abc.abstractmethod
     def _mix(self, pictures: NDArray[Any], share: float, rng: np.random.Generator) -> float:
-        """In place. Gives the share of itself that each picture has kept."""
+        """In place. Gives the share of itself that each image has kept."""
 
     def _on_batch(self, batch: Any, key: int, context: TaskContext) -> Any:
         layout = _tree.layout_of(batch)
@@ -48,7 +48,7 @@ class _Mixing(BatchTransform):
         pictures, labels = np.ascontiguousarray(batch[image]), self._probabilities(np.asarray(batch[label]), context)
         if pictures.ndim not in (4, 5) or len(pictures) != len(labels):
             raise ValueError(
-                f"{self._name} needs {len(labels)} pictures of three axes, or clips, not the shape {pictures.shape}"
+                f"{self._name} needs {len(labels)} images of three axes, or clips, not the shape {pictures.shape}"
             )
         rng = np.random.Generator(np.random.PCG64(key))
         _blend(labels, self._mix(pictures, float(rng.beta(self._alpha, self._alpha)), rng))
@@ -61,7 +61,7 @@ class _Mixing(BatchTransform):
             return context.pool.copy(labels if labels.dtype.kind == "f" else labels.astype(np.float32))
         if labels.ndim != 1 or labels.dtype.kind not in "iu" or self._classes is None:
             problem = f"{self._name} takes numbers of classes with num_classes=, or a row of probabilities for each"
-            raise ValueError(f"{problem} picture, not {labels.dtype} of shape {labels.shape}")
+            raise ValueError(f"{problem} image, not {labels.dtype} of shape {labels.shape}")
         if (outside := (labels < 0) | (labels >= self._classes)).any():
             raise ValueError(f"{self._name} has num_classes={self._classes}, but got the label {labels[outside][0]}")
         out = context.pool.empty((len(labels), self._classes), np.dtype(np.float32))
@@ -111,12 +111,12 @@ def mixup(
     label: Hashable = None,
     label_smoothing: float = 0.0,
 ) -> Transform:
-    """After `batch`: blends each picture with the one before it. Labels become probabilities.
+    """After `batch`: blends each image with the one before it. Labels become probabilities.
 
     Args:
         alpha: The share is drawn from Beta(alpha, alpha).
         num_classes: Needed unless the labels are rows of probabilities already.
-        image: The field of pictures; by default `image`, or a tuple's first.
+        image: The field of images; by default `image`, or a tuple's first.
         label: That of labels; by default `label`, or a tuple's second.
         label_smoothing: The share of each label that is spread over all classes.
 

@@ -1,4 +1,4 @@
-"""Pictures in NumPy's own format. Only the header is parsed, so nothing is ever unpickled."""
+"""Images in NumPy's own format. Only the header is parsed, so nothing is ever unpickled."""
 
 import io
 import math

@@ -1,4 +1,4 @@
-"""Borders around a picture."""
+"""Borders around an image."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ def pad(padding: int | Sequence[int], fill: float | Sequence[float] = 0, padding
     Args:
         padding: One number, (left and right, top and bottom) or (left, top, right, bottom). A negative one crops.
         fill: The colour of a constant border.
-        padding_mode: `"constant"`; `"edge"` repeats the last pixel; `"reflect"` mirrors the picture without that
+        padding_mode: `"constant"`; `"edge"` repeats the last pixel; `"reflect"` mirrors the image without that
             pixel, and `"symmetric"` with it.
 
     Example:
@@ -34,11 +34,11 @@ def pad(padding: int | Sequence[int], fill: float | Sequence[float] = 0, padding
 def random_zoom_out(
     fill: float | Sequence[float] = 0, side_range: Sequence[float] = (1.0, 4.0), p: float = 0.5
 ) -> Transform:
-    """Puts the picture anywhere on a larger canvas, as SSD does.
+    """Puts the image anywhere on a larger canvas, as SSD does.
 
     Args:
         fill: The colour of the canvas.
-        side_range: How many times as long as the picture's its sides are.
+        side_range: How many times as long as the image's its sides are.
         p: The probability that this is done.
 
     Example:

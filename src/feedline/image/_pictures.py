@@ -1,4 +1,4 @@
-"""The column of pictures whose transforms are put off, so that they run as one."""
+"""The column of images whose transforms are put off, so that they run as one."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _DECODED_AT_ONCE = 64
 
 
 class _Sizes(NamedTuple):
-    """The height and width of each picture after that many steps, where those have been found out."""
+    """The height and width of each image after that many steps, where those have been found out."""
 
     steps: int
     each: Indices
@@ -124,5 +124,5 @@ class Pictures(Column):
 
 
 def looks_planar(shape: Sequence[int]) -> bool:
-    """Such a shape is far likelier that of a picture with its channels first than of one with 1 row or 3."""
+    """Such a shape is far likelier that of an image with its channels first than of one with 1 row or 3."""
     return len(shape) == 3 and shape[0] in (1, 3) and min(shape[1:]) > 4

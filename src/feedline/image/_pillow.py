@@ -1,4 +1,4 @@
-"""Decodes every picture that the native code does not."""
+"""Decodes every image that the native code does not."""
 
 import io
 import re
@@ -118,10 +118,10 @@ def _decoded(data: bytes, decoding: Decoding) -> NDArray[Any]:
         picture = Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
     except UnidentifiedImageError as error:
         if data.startswith(_tiff.SIGNATURES) and _tiff.needs_tifffile(data):
-            raise ValueError(f"Pillow cannot make a colour picture of its bands; {_TRY_RAW}") from error
+            raise ValueError(f"Pillow cannot make a colour image of its bands; {_TRY_RAW}") from error
         heif = data[4:11] == b"ftyphei"
         advice = "; for HEIC, install pillow-heif and call its register_heif_opener()" if heif else ""
-        raise ValueError(f"it is not a picture in a known format, or its header is damaged{advice}") from error
+        raise ValueError(f"it is not an image in a known format, or its header is damaged{advice}") from error
     check_size(picture.height, picture.width)
     # Pillow turns a TIFF as it loads it, whether asked to or not.
     unwanted = picture.getexif().get(ORIENTATION) if picture.format == "TIFF" and not decoding.exif else None
@@ -145,7 +145,7 @@ def _in_mode(array: NDArray[Any], mode: str) -> NDArray[Any]:
 
 
 def to_file(picture: "Image", decoding: Decoding) -> bytes:
-    """A file that decodes to this picture, so that it can share a column with files."""
+    """A file that decodes to this image, so that it can share a column with files."""
     check_size(picture.height, picture.width)
     picture.load()
     orientation = picture.getexif().get(ORIENTATION) if decoding.exif else None

@@ -1,4 +1,4 @@
-"""What is to be done to pictures, as plain data."""
+"""What is to be done to images, as plain data."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -80,7 +80,7 @@ class Step:
         return self.kinds <= _SHAPE_KEEPING
 
     def size_after(self, size: Size | None) -> Size | None:
-        """None if it depends on the picture, or on the draws."""
+        """None if it depends on the image, or on the draws."""
         given = self.parameters
         if self._keeps_shape:
             return size

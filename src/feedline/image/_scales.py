@@ -94,7 +94,7 @@ def random_iou_crop(
         max_scale: The largest.
         min_aspect_ratio: The least width over height.
         max_aspect_ratio: The largest.
-        sampler_options: The least intersections over union to choose from; 1 leaves the picture whole.
+        sampler_options: The least intersections over union to choose from; 1 leaves the image whole.
         trials: How many crops are tried before another is chosen.
 
     Example:

@@ -1,4 +1,4 @@
-"""A transform that adds one step to the recipe of a column of pictures."""
+"""A transform that adds one step to the recipe of a column of images."""
 
 import numpy as np
 
@@ -34,5 +34,5 @@ class StepTransform(ImageTransform):
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         pictures = self._pictures(column, origins, context)
         if (item := pictures.recipe.item) != np.uint8 and not self._step.kinds.isdisjoint(_OF_BYTES):
-            raise TypeError(f"{self._name} takes uint8 pictures, but {context.name_sample(origins[0])} has {item}")
+            raise TypeError(f"{self._name} takes uint8 images, but {context.name_sample(origins[0])} has {item}")
         return pictures.with_step(self._step, self._name, keys)

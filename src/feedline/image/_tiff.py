@@ -68,7 +68,7 @@ def read(data: bytes, exif: bool) -> NDArray[Any]:
             check_size(rows, page.imagelength, page.imagewidth, np.dtype(page.dtype).itemsize)
             pages = [tiff.pages[row].aspage() for row in range(rows)]
             if any((one.shaped, one.dtype) != (page.shaped, page.dtype) for one in pages):
-                raise ValueError("its pages differ, though they are the rows of one picture")
+                raise ValueError("its pages differ, though they are the rows of one image")
             array = np.stack([_pixels(one, len(data))[:, :, 0] for one in pages])
         else:
             array = _pixels(page, len(data))

@@ -1,4 +1,4 @@
-"""One geometry for several pictures and their annotations."""
+"""One geometry for several images and their annotations."""
 
 import warnings
 from collections.abc import Hashable, Sequence
@@ -30,7 +30,7 @@ def _names(given: Names) -> tuple[Hashable, ...]:
 
 
 class _Together(ImageTransform):
-    """Annotations need the picture's size, which its header tells. Its pixels are put off, as by any transform."""
+    """Annotations need the image's size, which its header tells. Its pixels are put off, as by any transform."""
 
     _defers = False
 
@@ -109,16 +109,16 @@ def together(
     keypoints: Hashable = None,
     keypoint_flip: Sequence[int] | None = None,
 ) -> Transform:
-    """Applies the transforms with the same draws to some pictures, and their geometry to the annotations.
+    """Applies the transforms with the same draws to some images, and their geometry to the annotations.
 
     Args:
-        *transforms: Built-in transforms of one picture.
-        images: The field or fields of pictures.
+        *transforms: Built-in transforms of one image.
+        images: The field or fields of images.
         masks: Fields of shape (height, width) or (height, width, channels), which move by nearest neighbour.
-        boxes: A field with rows of left, top, right and bottom, in pixels of the upright picture. Those that are
+        boxes: A field with rows of left, top, right and bottom, in pixels of the upright image. Those that are
             cropped away leave, with their rows of the next three.
         box_fields: Fields with a row of any kind for each box.
-        mask_fill: What `masks` get where the picture is padded, such as 255 for the class to ignore.
+        mask_fill: What `masks` get where the image is padded, such as 255 for the class to ignore.
         instance_masks: A field of shape (objects, height, width).
         keypoints: A field of shape (objects, points, 3), with x, y and visible. One that is cropped away becomes zeros.
         keypoint_flip: For each point the number of its mirror image. It is needed if a transform may flip.
@@ -134,7 +134,7 @@ def together(
     kinds: set[str] = set()
     for number, transform in enumerate(transforms):
         if not isinstance(transform, StepTransform | Normalize) or transform._step_kind == "resize_to_bucket":
-            raise TypeError(f"together takes built-in transforms of one picture's pixels, not {transform!r}")
+            raise TypeError(f"together takes built-in transforms of one image's pixels, not {transform!r}")
         for earlier in transforms[:number]:
             transform._check_after(earlier)
         kinds |= transform._step.kinds if isinstance(transform, StepTransform) else set()

@@ -1,4 +1,4 @@
-"""The base of the transforms of pictures and clips."""
+"""The base of the transforms of images and clips."""
 
 from __future__ import annotations
 
@@ -42,11 +42,11 @@ class ImageTransform(ColumnTransform):
     def _check_after(self, earlier: Transform) -> None:
         if isinstance(earlier, ImageTransform) and (name := earlier._name) in ("normalize", "channels_first"):
             raise ValueError(
-                f"{self._name} takes pictures as they are decoded, so it cannot follow {name}; put {name} last"
+                f"{self._name} takes images as they are decoded, so it cannot follow {name}; put {name} last"
             )
 
     def _pictures(self, column: Column, origins: Indices, context: TaskContext) -> Pictures:
-        """`column` as pictures to whose recipe this transform can be added."""
+        """`column` as images to whose recipe this transform can be added."""
         if isinstance(column, Pictures):
             recipe = column.recipe
             if recipe.normalization:
@@ -60,7 +60,7 @@ class ImageTransform(ColumnTransform):
         values = column.items if isinstance(column, Objects) else column.values(context)
         arrays = [self._as_picture(value, origin, context) for value, origin in zip(values, origins, strict=True)]
         if len(items := {array.dtype for array in arrays}) > 1:
-            raise TypeError(f"{self._name} takes pictures of one type, not {sorted(map(str, items))}")
+            raise TypeError(f"{self._name} takes images of one type, not {sorted(map(str, items))}")
         if any(array.ndim > 3 for array in arrays):
             return Clips.of_arrays(arrays, origins, arrays[0].dtype)
         return Pictures(
@@ -81,7 +81,7 @@ class ImageTransform(ColumnTransform):
         item = array.dtype.newbyteorder("=")
         if item not in _TYPES or array.ndim not in (2, 3, 4, 5) or not array.size or looks_planar(array.shape[-3:]):
             raise TypeError(
-                f"{self._name} takes uint8 pictures, or uint16 or float32 ones, of shape (height, width, channels), "
+                f"{self._name} takes uint8 images, or uint16 or float32 ones, of shape (height, width, channels), "
                 f"or clips of those, but {context.name_sample(origin)} has {array.dtype} of shape {array.shape}"
             )
         return np.require(np.atleast_3d(array), item, ["C", "A"])

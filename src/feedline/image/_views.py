@@ -1,4 +1,4 @@
-"""Several views of each picture, from one decode."""
+"""Several views of each image, from one decode."""
 
 from __future__ import annotations
 
@@ -148,7 +148,7 @@ def _through(source: Pictures, chain: Steps, keys: Keys, origins: Indices, conte
     for number, transform in enumerate(chain):
         column = transform._apply(column, fold_each(fold(number), keys), origins, context)
     if not isinstance(column, Pictures) or column.inputs is not source.inputs:
-        raise TypeError("in views, normalize takes only uint8 pictures; normalize the views afterwards")
+        raise TypeError("in views, normalize takes only uint8 images; normalize the views afterwards")
     return column
 
 
@@ -160,7 +160,7 @@ def _chain(recipe: Any) -> Steps:
     chain = list(recipe) if isinstance(recipe, tuple | list) else [recipe]
     for number, transform in enumerate(chain):
         if not isinstance(transform, StepTransform | Normalize) or transform._step_kind == "resize_to_bucket":
-            raise TypeError(f"views takes built-in transforms of one picture's pixels, not {transform!r}")
+            raise TypeError(f"views takes built-in transforms of one image's pixels, not {transform!r}")
         for earlier in chain[:number]:
             transform._check_after(earlier)
     return chain

@@ -1,4 +1,4 @@
-"""A loader's deterministic picture transforms as ONNX, so that a served model gets the pixels that it was tested on."""
+"""A loader's deterministic image transforms as ONNX, so that a served model gets the pixels that it was tested on."""
 
 from feedline._extras import require as _require
 

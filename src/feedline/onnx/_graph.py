@@ -1,4 +1,4 @@
-"""Writes each transform as nodes. Pictures are floats in NCHW between them, rounded as the loader rounds them."""
+"""Writes each transform as nodes. Images are floats in NCHW between them, rounded as the loader rounds them."""
 
 from typing import Any
 

@@ -127,7 +127,7 @@ def prepend(
     weights = {one.name for one in graph.initializer}
     taken = next((one for one in graph.input if one.name not in weights and len(_sizes(one)) == 4), None)
     if taken is None:
-        raise ValueError("the model has no input of four axes, so none for pictures")
+        raise ValueError("the model has no input of four axes, so none for images")
     batch = taken.type.tensor_type.shape.dim[0]
     front = _built(recipe, prefix, taken.name, batch.dim_value or batch.dim_param or "batch")
     given = front.output[0]

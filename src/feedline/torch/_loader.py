@@ -1,4 +1,4 @@
-"""The front door itself: torch's arguments become a chain."""
+"""The front door itself: torch's arguments become a pipeline."""
 
 from __future__ import annotations
 

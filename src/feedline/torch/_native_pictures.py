@@ -85,7 +85,7 @@ class NativePictures:
 
     def __init__(self, dataset: Any) -> None:
         self._dataset, self._access = dataset, Access(None)
-        self._decoding = decoding_of(exif=False)  # torchvision's loader does not turn pictures
+        self._decoding = decoding_of(exif=False)  # torchvision's loader does not turn images
         self.translate()
 
     def translate(self) -> None:

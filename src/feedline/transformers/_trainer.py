@@ -132,7 +132,7 @@ class TrainerMixin(_AnyTrainer):  # type: ignore[misc]
         return data.epoch, max(len(data) - left, 0) // accumulated * accumulated
 
     def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
-        """The trainer's hook, which puts `dataloader` at the checkpoint's place, and reads none of its `num_batches`."""
+        """The trainer's hook, which puts `dataloader` at the checkpoint's place, without reading `num_batches`."""
         if isinstance(dataloader, Batches):
             return dataloader
         return super().get_resumed_dataloader(dataloader, num_batches)

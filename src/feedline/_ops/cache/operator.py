@@ -38,7 +38,7 @@ def cache(upstream: Node, path: str | None, version: str | int | None) -> Node:
 
 
 class _Cache(Unary):
-    """Stores keys without their seed context, and sources counted from its own first, so any chain can use its rows."""
+    """Stores keys without their seed context, and sources counted from its own first, so any pipeline can use them."""
 
     name = "cache"
     store: MemoryStore | FileStore

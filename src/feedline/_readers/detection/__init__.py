@@ -1,1 +1,1 @@
-"""Pictures with the objects in them: the formats of COCO and YOLO."""
+"""Images with the objects in them: the formats of COCO and YOLO."""

@@ -1,4 +1,4 @@
-"""COCO's format: one JSON file that lists pictures, categories and objects."""
+"""COCO's format: one JSON file that lists images, categories and objects."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class _CocoPictures(AnnotatedPictures):
         return f"{self.paths[record]} (image {self.ids.item(record)!r} of {self.file})"
 
     def _files(self, indices: Indices) -> Paths:
-        """A local picture's size is checked now, and a remote one's when it is fetched, which saves a request."""
+        """A local image's size is checked now, and a remote one's when it is fetched, which saves a request."""
         if self.paths.has_urls:
             return _CheckedPaths(self.paths, indices, self.sizes)
         real = sizes_of_files(self.paths, indices, upright=False)
@@ -75,7 +75,7 @@ def _misfits(real: Indices, annotated: Indices) -> dict[int, OSError]:
     for row in np.flatnonzero((real != annotated).any(axis=1) & (real[:, 0] > 0)).tolist():
         own, theirs = real[row].tolist(), annotated[row].tolist()
         problem = f"it has the height and width {own}, but its annotations are for {theirs}"
-        hint = "; if they were drawn on the picture as its EXIF tag turns it, save it upright" * (own[::-1] == theirs)
+        hint = "; if they were drawn on the image as its EXIF tag turns it, save it upright" * (own[::-1] == theirs)
         errors[row] = OSError(errno.EINVAL, problem + hint)
     return errors
 
@@ -90,9 +90,9 @@ def read_coco(
 ) -> Dataset:
     """Reads a dataset in COCO's format, for object detection, instance segmentation or pose estimation.
 
-    Each picture, also one with no objects, gives `image`, `image_id` and `original_size` (height, width), and for its
+    Each image, also one with no objects, gives `image`, `image_id` and `original_size` (height, width), and for its
     N objects `boxes` (left, top, right and bottom in pixels), `labels` and `iscrowd`. Labels count from 0 in the order
-    of the category ids: `ds.classes` has their names and `ds.category_ids` the ids. As in pycocotools, a picture is
+    of the category ids: `ds.classes` has their names and `ds.category_ids` the ids. As in pycocotools, an image is
     not turned by its EXIF tag.
 
     Args:
@@ -130,7 +130,7 @@ def coco_source(
     storage_options: StorageOptions,
     report: Report = raise_error,
 ) -> AnnotatedPictures:
-    """`root_of` gets the first picture's name. See `CocoFile` for `masks`."""
+    """`root_of` gets the first image's name. See `CocoFile` for `masks`."""
     path = absolute(annotations)
     file = CocoFile(path, Access(storage_options), masks, keypoints, report)
     root = root_of(file.names[0].replace("\\", "/"))
@@ -139,7 +139,7 @@ def coco_source(
     except UnicodeEncodeError as error:
         raise DataError(f"{path}: this system cannot name the file {error.object!a}", path=path) from error
     source = _CocoPictures(
-        f"read_coco({os.fspath(annotations)!r}, {len(paths)} pictures, {file.counts.sum()} objects)",
+        f"read_coco({os.fspath(annotations)!r}, {len(paths)} images, {file.counts.sum()} objects)",
         paths_below(root, paths, Access(storage_options, home=root if is_url(root) else path)),
         decoding_of(exif=False),
         ids=np.array(file.ids, np.int64 if all(type(own) is int for own in file.ids) else np.str_),

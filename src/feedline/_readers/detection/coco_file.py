@@ -52,7 +52,7 @@ def _shown(value: Any) -> str:
 
 
 class CocoFile:
-    """Its pictures in the file's order, and their objects picture after picture.
+    """Its images in the file's order, and their objects image after image.
 
     With `masks=None` it has masks if any annotation has a segmentation, and those of the others are empty.
     """

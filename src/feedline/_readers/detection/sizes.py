@@ -1,4 +1,4 @@
-"""The height and width of picture files, from their headers."""
+"""The height and width of image files, from their headers."""
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from feedline._storage.faults import is_machine_fault
 from feedline._storage.files import is_url, read_each
 from feedline.image import _pillow
 
-_HEADER_BYTES = 1 << 14  # enough for most pictures; the others are fetched whole
+_HEADER_BYTES = 1 << 14  # enough for most images; the others are fetched whole
 _FETCHED_AT_ONCE = 256
 
 
 def sizes_of_files(paths: PathList, indices: Indices, upright: bool) -> Indices:
-    """A row for each, of zeros where the file cannot be read or is no picture. `upright` is as `exif` in `decode`."""
+    """A row for each, of zeros where the file cannot be read or is no image. `upright` is as `exif` in `decode`."""
     sizes = np.zeros((len(indices), 2), np.int64)
     if not paths.has_urls:
         chosen = np.ascontiguousarray(indices)

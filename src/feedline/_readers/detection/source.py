@@ -36,7 +36,7 @@ def paths_below(folder: str, paths: list[bytes], access: Access) -> PathList:
 
 
 class AnnotatedPictures(FileSource):
-    """Each array of `objects` has a row for each object, and picture after picture has `counts` of them."""
+    """Each array of `objects` has a row for each object, and image after image has `counts` of them."""
 
     with_path = False
 

@@ -1,4 +1,4 @@
-"""YOLO's format: a text file of labels for each picture."""
+"""YOLO's format: a text file of labels for each image."""
 
 import os
 
@@ -21,11 +21,11 @@ from feedline.image._decode import decoding_of
 
 class _YoloPictures(AnnotatedPictures):
     def _files(self, indices: Indices) -> Paths:
-        """A picture of unknown size has no boxes in pixels. It fails here, where `skip_errors` can pass over it."""
+        """An image of unknown size has no boxes in pixels. It fails here, where `skip_errors` can pass over it."""
         for record in indices[self.sizes[indices, 0] == 0].tolist():
             path = self.paths[record]
             read_whole(path, record, access=self.paths.access)  # which tells why, if it cannot be read
-            problem = "it was not a picture in a known format, or its header was damaged, when read_yolo was called"
+            problem = "it was not an image in a known format, or its header was damaged, when read_yolo was called"
             raise DataError(f"cannot decode {path}: {problem}", path=path, record=record)
         return Paths(self.paths, indices)
 
@@ -33,13 +33,13 @@ class _YoloPictures(AnnotatedPictures):
 def read_yolo(path: PathLike, split: str = "train", *, storage_options: StorageOptions = None) -> Dataset:
     """Reads a dataset in YOLO's format, as Ultralytics, Roboflow and Darknet lay it out, for object detection.
 
-    Each picture gives `image`, `image_id` (its place in the split) and `original_size` (height, width), and for its
-    objects `boxes` (left, top, right and bottom in pixels) and `labels`. The names are in `ds.classes`. A picture with
-    no label file has no objects, and a polygon gives its bounding box. As in Ultralytics, a picture is turned upright
-    by its EXIF tag. All label files and the header of each picture are read at the call.
+    Each image gives `image`, `image_id` (its place in the split) and `original_size` (height, width), and for its
+    objects `boxes` (left, top, right and bottom in pixels) and `labels`. The names are in `ds.classes`. An image with
+    no label file has no objects, and a polygon gives its bounding box. As in Ultralytics, an image is turned upright
+    by its EXIF tag. All label files and the header of each image are read at the call.
 
     Args:
-        path: `data.yaml`, the dataset's folder, or a .txt file that lists pictures. A `download` entry is never run.
+        path: `data.yaml`, the dataset's folder, or a .txt file that lists images. A `download` entry is never run.
         split: Such as "train", "val" or "test": an entry of `data.yaml`, or a folder.
         storage_options: fsspec's options for URLs.
 
@@ -66,13 +66,13 @@ def yolo_source(
     pictures = layout.pictures(split)
     labels = read_labels(pictures, layout, access, report)
     if not labels.files and split != "test":  # which is often published without its labels
-        problem = f"none of the {len(pictures)} pictures of {place} has a label file, such as"
+        problem = f"none of the {len(pictures)} images of {place} has a label file, such as"
         raise DataError(f"{problem} {label_files(pictures[0])[0]}", path=place)
     paths, ids = paths_below(layout.folder, list(map(os.fsencode, pictures)), access), np.arange(len(pictures))
     sizes = sizes_of_files(paths, ids, upright=True)
     boxes = labels.boxes * np.repeat(sizes[:, [1, 0, 1, 0]], labels.counts, axis=0)
     return _YoloPictures(
-        f"read_yolo({os.fspath(path)!r}, {split!r}, {len(paths)} pictures, {len(boxes)} objects)",
+        f"read_yolo({os.fspath(path)!r}, {split!r}, {len(paths)} images, {len(boxes)} objects)",
         paths,
         decoding_of(),
         ids=ids,

@@ -1,4 +1,4 @@
-"""Reads YOLO's label files: a line for each object, with its class and its box or outline as shares of the picture."""
+"""Reads YOLO's label files: a line for each object, with its class and its box or outline as shares of the image."""
 
 import math
 import posixpath
@@ -22,7 +22,7 @@ _LEAST, _MOST = -0.01, 1.01  # Ultralytics' allowance for rounding
 
 
 class Labels(NamedTuple):
-    files: int  # how many pictures have one
+    files: int  # how many images have one
     counts: Indices
     classes: Indices
     boxes: NDArray[np.float64]  # left, top, right and bottom, from 0 to 1
@@ -60,7 +60,7 @@ def read_labels(pictures: Sequence[str], layout: Layout, access: Access, report:
 
 
 def _contents(pictures: Sequence[str], access: Access) -> Iterator[tuple[int, str, bytes | OSError]]:
-    """Of the label files that exist, in the pictures' order."""
+    """Of the label files that exist, in the images' order."""
     for start in range(0, len(pictures), _FETCHED_AT_ONCE):
         places, found = dict(enumerate(map(label_files, pictures[start : start + _FETCHED_AT_ONCE]), start)), {}
         while tried := {record: left.pop(0) for record, left in places.items() if left and record not in found}:
@@ -89,7 +89,7 @@ def _object_in(words: list[str], layout: Layout) -> tuple[float, ...]:
         box = min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
         x, y, width, height = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2, box[2] - box[0], box[3] - box[1]
         if max(x, y, width, height) > _MOST:
-            problem = f"as a polygon it reaches {max(numbers):g}, which is not a share of the picture, from 0 to 1"
+            problem = f"as a polygon it reaches {max(numbers):g}, which is not a share of the image, from 0 to 1"
             raise ValueError(f"{problem}; if it is a box with keypoints, give kpt_shape in data.yaml")
     else:
         raise ValueError(
@@ -98,7 +98,7 @@ def _object_in(words: list[str], layout: Layout) -> tuple[float, ...]:
         )
     if min(x, y) < _LEAST or min(width, height) < 0 or max(x, y, width, height) > _MOST:
         raise ValueError(
-            f"the box at ({x:g}, {y:g}) of width {width:g} and height {height:g} is not in shares of the picture, "
+            f"the box at ({x:g}, {y:g}) of width {width:g} and height {height:g} is not in shares of the image, "
             "from 0 to 1"
         )
     return label, *box

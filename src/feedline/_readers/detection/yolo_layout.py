@@ -1,4 +1,4 @@
-"""Finds the pictures and the class names of a YOLO dataset, from its data.yaml or its folders."""
+"""Finds the images and the class names of a YOLO dataset, from its data.yaml or its folders."""
 
 import errno
 import os
@@ -53,7 +53,7 @@ def _is_picture(name: bytes) -> bool:
 
 
 class Layout:
-    """`path` is a YAML file, a list of pictures, or the dataset's folder."""
+    """`path` is a YAML file, a list of images, or the dataset's folder."""
 
     def __init__(self, path: str, access: Access) -> None:
         self._path, self._access = path, access
@@ -159,7 +159,7 @@ class Layout:
         for place in places:
             if found := self._listed(place) if split_chain(place)[1].lower().endswith(".txt") else self._inside(place):
                 return found
-        problem = f"There are no pictures of the split {split!r} in {' or '.join(places)}"
+        problem = f"There are no images of the split {split!r} in {' or '.join(places)}"
         problem += "; feedline never runs the download entry" * ("download" in self._config)
         raise FileNotFoundError(errno.ENOENT, without_secrets(problem))
 
@@ -181,7 +181,7 @@ class Layout:
             if not (name := line.strip()):
                 continue
             if "\0" in name or not _is_picture(name.encode(errors="replace")):
-                raise DataError(f"{path}, line {number}: {name[:200]!r} is not the path of a picture", path=path)
+                raise DataError(f"{path}, line {number}: {name[:200]!r} is not the path of an image", path=path)
             # As in Ultralytics, ./ is the list's own folder.
             found.append(finder.find(f".../{name[2:]}" if name.startswith(("./", ".\\")) else name))
         return found

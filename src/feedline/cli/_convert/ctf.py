@@ -56,7 +56,7 @@ class _Stream:
 
     def _rows(self, value: Any) -> Any:
         if self._is_picture and isinstance(value, list):
-            raise self._refuse("has lists of pictures")
+            raise self._refuse("has lists of images")
         array = np.asarray(value)
         if array.dtype.kind not in "biuf":
             raise self._refuse("is not numbers, which is all that CTF holds; choose others with -O columns='[\"a\"]'")

@@ -1,4 +1,4 @@
-"""Writes a list of pictures with their labels."""
+"""Writes a list of images with their labels."""
 
 import os
 from typing import IO, Any
@@ -9,9 +9,9 @@ from feedline.errors import DataError
 
 
 def write(data: Data, file: IO[bytes], folder: str) -> int:
-    """Pictures under `folder`, where the list will be, are named from there, so that both can move together."""
+    """Images under `folder`, where the list will be, are named from there, so that both can move together."""
     if data.format not in PICTURE_SETS:
-        raise UsageError(f"a map file lists picture files, so it is made from a folder or list, and not {data.format}")
+        raise UsageError(f"a map file lists image files, so it is made from a folder or list, and not {data.format}")
     dataset = data.open()
     if "label" not in dataset.element_spec:
         raise DataError(f"a map file needs labels, but {data.paths[0]} has no subfolder for each class")

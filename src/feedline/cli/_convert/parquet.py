@@ -44,7 +44,7 @@ def write(data: Data, file: IO[bytes]) -> int:
 
 
 def _as_stored(pictures: Dataset) -> Dataset:
-    """Each picture's own bytes: decoding would make the file ten times as large, and encoding again change it."""
+    """Each image's own bytes: decoding would make the file ten times as large, and encoding again change it."""
     names = getattr(pictures, "classes", None)
     dataset = pictures.keep(*(name for name in pictures.element_spec if name != "image"))
     dataset = dataset.map(read_whole, field="path", into="image")

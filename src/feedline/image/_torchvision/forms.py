@@ -1,4 +1,4 @@
-"""What a picture is at some step of a `Compose`. A step can mean one thing for Pillow and another for tensors."""
+"""What an image is at some step of a `Compose`. A step can mean one thing for Pillow and another for tensors."""
 
 import enum
 from typing import Any, NamedTuple

@@ -28,7 +28,7 @@ def from_torchvision(transform: Any) -> tuple[Transform, ...]:
     the PIL image or tensor that it would get in the `Compose`. `explain()` shows which is which.
 
     Args:
-        transform: A `Compose`, one step, or what `weights.transforms()` gives. It acts on the picture alone.
+        transform: A `Compose`, one step, or what `weights.transforms()` gives. It acts on the image alone.
 
     Example:
         >>> from torchvision import transforms as T

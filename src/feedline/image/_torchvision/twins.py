@@ -20,7 +20,7 @@ Twin = tuple[list[Transform], Form]
 
 TO_TENSOR = ("ToTensor", "PILToTensor", "ToImage", "timm.MaybeToTensor", "timm.MaybePILToTensor")
 OF_TENSORS = ("ToDtype", "ConvertImageDtype", "Normalize", "RandomErasing", "ToPILImage")
-# These only move values, so they give the same before a picture becomes floats as after.
+# These only move values, so they give the same before an image becomes floats as after.
 _MOVING = ("RandomHorizontalFlip", "RandomVerticalFlip", "CenterCrop", "RandomCrop", "Pad")
 
 
@@ -100,7 +100,7 @@ def _conversion(name: str, step: Any, form: Form) -> Twin | None:
 
 
 class _Broadcasting(Normalize):
-    """With three means, v2's makes three channels of a grey picture."""
+    """With three means, v2's makes three channels of a grey image."""
 
     def _apply(self, column: Column, keys: Keys, origins: Indices, context: TaskContext) -> Column:
         pictures: Column = (given := self._pictures(column, origins, context))
