@@ -59,6 +59,9 @@ test-sanitized: $(VENV)/.test
 test-installs:
 	$(PYTHON) tests/release/check_installs.py $(PYTHONS)
 
+test-arm: $(VENV)/.test
+	$(BIN)/python tests/release/check_arm.py
+
 soak: $(VENV)/.test
 	$(BIN)/python tests/hard_use/soak.py $(ARGS)
 

@@ -348,7 +348,7 @@ class Dataset:
         """Applies transforms or functions in turn. After `to`, functions run in the consumer, on what that gave.
 
         Args:
-            *transforms: Functions of one element, or `Transform`s.
+            *transforms: Functions of one element, or `Transform` objects.
             field: The field that they get and replace, by its name or a tuple's index. By default a function gets the
                 whole element, which after `batch` is a batch.
             into: Another field, to take the result.

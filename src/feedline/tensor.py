@@ -85,7 +85,7 @@ class Tensor(NDArrayOperatorsMixin):
 
     @property
     def device(self) -> str:
-        """Where its memory is, such as `"cpu"` or `"cuda:0"`."""
+        """Where its memory is, by torch's name for the device."""
         return "cpu"
 
     @property

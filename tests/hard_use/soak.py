@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from chains import SOURCES, write_inputs
+from media_files import pan, voice, write_sound, write_video
 from support import children, descriptors, encoded, photo
 from writers import saved
 
@@ -33,12 +34,29 @@ def pipelines(folder):
     inputs = write_inputs(folder)
     records = fl.concat(*(build(inputs).keep("id") for build in SOURCES.values())).shuffle(50)
     tokens = records.map(lambda record: {"tokens": [1] * (record["id"] + 1)})
+    write_video(folder / "a.mp4", pan(30), sound=voice(3, 48_000))
+    write_sound(folder / "a.flac", voice(3, 22_050), 22_050)
+    media = fl.from_sequence([{"video": folder / "a.mp4"}] * 4).map(fl.audio.decode(), fl.audio.random_window(1))
+    clips = media.map(fl.video.random_clip(4), image.random_resized_crop(32), image.normalize(0.5, 0.25)).batch(2)
+    speech = fl.from_sequence([{"audio": folder / "a.flac"}] * 4).map(fl.audio.log_mel(), fl.audio.spec_augment())
+    joint = image.together(
+        image.scale_jitter(16), boxes="boxes", box_fields=("labels", "iscrowd"), instance_masks="masks"
+    )
+    rows = fl.read_parquet(inputs / "ids.parquet").shuffle().map(fl.table.hash(9), field="id")
+    in_lanes = fl.read_jsonl(inputs / "ids.jsonl", lanes=2).shuffle(8).repeat().shard().batch(4)
     return [
         photos.skip_errors(replace=True).batch(16).to("torch").prefetch(),
         photos.skip_errors().repeat().batch(16).take(3).prefetch(),
         photos.skip_errors(replace=True).batch(16).prefetch(executor="processes"),
         tokens.pack(64, fields="tokens").batch(4).prefetch(),
         tokens.padded_batch(max_tokens=100).prefetch(),
+        tokens.pack(64, fields="tokens", split=False).batch(4).prefetch(),
+        clips.prefetch(),
+        clips.prefetch(executor="processes"),
+        speech.batch(2).prefetch(),
+        fl.read_coco(inputs / "coco.json", inputs / "tree", masks=True).map(joint).padded_batch(4).prefetch(),
+        rows.grouped_batch(4, "id").prefetch(),
+        in_lanes.take(9).prefetch(),
         DataLoader(range(64), 8, shuffle=True, num_workers=2),
     ]
 

@@ -3,12 +3,14 @@
 Run once for a release that changes a format: it writes stored/<version>.
 """
 
+import contextlib
 import gzip
 import itertools
 import json
 import os
 import shutil
 import sys
+import unittest.mock
 from pathlib import Path
 
 import fsspec
@@ -17,13 +19,19 @@ import scipy.sparse
 from fsspec.implementations.local import LocalFileSystem
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+from media_files import pan, write_sound, write_video
 from support import plain
-from writers import tar, tfrecord
+from writers import arrow, tar, tfrecord
 
 import feedline as fl
 import feedline.cntk
 from feedline import image
+from feedline._media import packets
+from feedline._media.files import MediaFile
+from feedline._storage.files import look_up
+from feedline.audio._opening import opened
 from feedline.torch import DataLoader
+from feedline.video._index import index_for
 
 STORED = Path(__file__).with_name("stored")
 READERS = {
@@ -33,7 +41,30 @@ READERS = {
     "a.jsonl.gz": fl.read_jsonl,
     "a.tfrecord": fl.read_tfrecord,
     "a.tar": fl.read_webdataset,
+    "a.arrow": fl.read_arrow,
+    "a.avi": lambda url: frame_times(MediaFile(look_up([url])[0], url, url, 0)),
+    "a.webm": lambda url: frame_times(MediaFile(look_up([url])[0], url, url, 0)),
+    "a.mka": lambda url: window(MediaFile(look_up([url])[0], url, url, 0)),
 }
+
+
+@contextlib.contextmanager
+def as_if_large(file):
+    """Only a large file's index is stored."""
+    packets._kept.clear()
+    with unittest.mock.patch.object(packets, "FETCHED_WHOLE", 0):
+        yield file
+
+
+def frame_times(file):
+    with as_if_large(file):
+        index = index_for(file)
+    return [index.times.round(3), index.order, index.key_frames]
+
+
+def window(file):
+    with as_if_large(file), opened(file) as source:
+        return [len(source), source.read(12_000, 9)]
 
 
 class Bucket(fsspec.AbstractFileSystem):
@@ -68,6 +99,14 @@ def pictures():
     return fl.from_arrays(np.arange(10 * 36, dtype=np.uint8).reshape(10, 6, 6)).shuffle().map(*steps)
 
 
+def videos():
+    return fl.from_sequence([{"video": Bucket.folder / "a.webm"}] * 6).shuffle()
+
+
+def sounds():
+    return fl.from_sequence([{"audio": np.arange(30, dtype=np.float32), "rate": 3}] * 6).shuffle()
+
+
 RESUMED = {
     "ranks": lambda: numbers().shuffle(seed=1).shard(2, 1).batch(4),
     "huge": lambda: fl.from_sequence(range(10**10)).shuffle().batch(2).take(6),
@@ -82,6 +121,13 @@ RESUMED = {
     "pack": lambda: sentences().pack(8, fields="tokens", eos=99).batch(2),
     "token budget": lambda: sentences().padded_batch(max_tokens=12),
     "compressed": lambda: fl.read_jsonl("stored://a.jsonl.gz").shuffle(4).padded_batch(2),
+    "lanes": lambda: fl.read_jsonl("stored://a.jsonl", lanes=2).shuffle(4).keep("id").shard(1, 0).batch(2),
+    "best fit": lambda: sentences().pack(6, fields="tokens", split=False).batch(2),
+    "grouped": lambda: numbers().shuffle().grouped_batch(4, lambda n: n % 3),
+    "groups": lambda: numbers().split([0.6, 0.4], groups=np.arange(30) // 4)[0].shuffle().batch(3),
+    "schedule": lambda: fl.mix([numbers(), numbers(5)], {0: [1, 1], 6: [0, 1]}, stop="never").batch(4).take(5),
+    "clips": lambda: videos().map(fl.video.random_clip(3, stride=2)).keep("timestamps").batch(2),
+    "windows of sound": lambda: sounds().map(fl.audio.random_window(1)).batch(2),
     "DataLoader": lambda: DataLoader(range(30), 4, shuffle=True),
     "DataLoader with a sampler": lambda: DataLoader(range(30), 4, sampler=range(29, 0, -1)),
 }
@@ -129,6 +175,10 @@ def write_inputs(folder):
     files |= {"a.jsonl.gz": gzip.compress(lines, mtime=0), "a.tfrecord": tfrecord({"id": n} for n in range(3))}
     files |= {"a.tar": tar({"0.txt": b"a", "1.txt": b"b"})[:3072]}
     files |= {"a.ctf": "".join(f"{n} |x {n}\n" * (n % 3 + 1) for n in range(12)).encode()}
+    files |= {"a.arrow": arrow({"id": [1, None, 3]}, 2, "lz4")}
+    write_video(folder / "a.avi", pan(15, 16, 16), "mpeg4")
+    write_video(folder / "a.webm", pan(15, 16, 16), "vp9", times=np.arange(15) ** 2 * 10)
+    write_sound(folder / "a.mka", np.float32(np.arange(16_000)[:, None] % 64 / 128), codec="flac")
     for name, content in files.items():
         (folder / name).write_bytes(content)
 

@@ -1,4 +1,4 @@
-"""Everything public has a docstring with each argument and an example that runs, and a signature with nothing private."""
+"""Everything public has a docstring with its arguments and an example that runs, and no private type."""
 
 import base64
 import doctest

@@ -156,7 +156,7 @@ def read_ctf(
 
     Args:
         paths: A file, a folder, a glob or a URL, or a list of those.
-        streams: Maps names to `feedline.cntk.StreamDef`s, or fields to the sizes of dense streams. By default all
+        streams: Maps each name to a `feedline.cntk.StreamDef`, or fields to the sizes of dense streams. By default all
             fields are read, and their sizes are found from the files.
         storage_options: fsspec's options for URLs.
 
