@@ -12,7 +12,7 @@ CXX_SOURCES := $(shell find native -name '*.cpp' -o -name '*.h')
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo check test test-vision test-gpu test-thorough test-tensorflow test-sanitized test-installs soak
-.PHONY: docs test-arm lint format wheel fuzz fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records bench bench-cntk peers headers
+.PHONY: docs test-arm lint format wheel fuzz fuzz-coco fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records bench bench-cntk peers headers
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$(PHOTOS)")
@@ -103,7 +103,7 @@ format: $(VENV)/.test
 FUZZ_SECONDS ?= 60
 FUZZ_CXX := clang++ -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Inative
 FUZZ_RUN := -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/
-fuzz: fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records
+fuzz: fuzz-coco fuzz-ctf fuzz-jpeg fuzz-png fuzz-webp fuzz-records
 
 fuzz-ctf:
 	mkdir -p build/fuzz/ctf
@@ -117,6 +117,12 @@ fuzz-records:
 	build/fuzz/fuzz_records $(FUZZ_RUN) -max_len=256 -dict=native/fuzz/json.dict build/fuzz/records
 
 IMAGE_SOURCES := $(filter-out %/bindings.cpp,$(wildcard native/image/*.cpp native/image/*/*.cpp native/image/*/*/*.cpp))
+fuzz-coco:
+	mkdir -p build/fuzz/coco
+	$(FUZZ_CXX) native/fuzz/coco.cpp $(filter-out %/bindings.cpp,$(wildcard native/coco/*.cpp)) native/records/json.cpp \
+		$(addprefix native/image/,file.cpp orientation.cpp) -o build/fuzz/fuzz_coco
+	build/fuzz/fuzz_coco $(FUZZ_RUN) -max_len=512 -dict=native/fuzz/json.dict build/fuzz/coco native/fuzz/coco
+
 fuzz-jpeg fuzz-png fuzz-webp: fuzz-%: $(VENV)/.demo
 	mkdir -p build/fuzz/$*
 	$(BIN)/python native/fuzz/picture_seeds.py $* build/fuzz/$*
