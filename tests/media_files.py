@@ -99,9 +99,9 @@ def voice(seconds, rate=16_000, channels=1, seed=0):
     return (0.4 * tones + rng.normal(0, 0.01, tones.shape)).astype(np.float32)
 
 
-def _add_sound(file, codec, samples, rate):
+def _add_sound(file, codec, samples, rate, **options):
     layout = ("mono", "stereo")[samples.shape[1] - 1]
-    options = {"aac_pns": "0"} if codec == "aac" else {}  # noise that the decoder makes up differs after a seek
+    options |= {"aac_pns": "0"} if codec == "aac" else {}  # noise that the decoder makes up differs after a seek
     stream = file.add_stream(codec, rate, options, layout=layout)
     frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T), "fltp", layout)
     frame.rate, frame.pts = rate, 0
@@ -114,8 +114,9 @@ def write_sound(path, samples, rate=16_000, *, codec=None, subtype=None, **optio
     if codec is None:
         soundfile.write(path, samples, rate, subtype)
         return path
+    of_codec = {name: options.pop(name) for name in ("b", "strict") if name in options}
     with av.open(str(path), "w", container_options=options) as file:
-        _add_sound(file, codec, samples, rate)
+        _add_sound(file, codec, samples, rate, **of_codec)
     return path
 
 

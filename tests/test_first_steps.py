@@ -21,6 +21,11 @@ from feedline._runtime import hints
         (lambda: numbers(4).enumerate().map(lambda place, number: number), "unpack the element inside it"),
         (lambda: fl.read_image_folder(fl.__path__[0], transform=abs), r"no argument 'transform'; .* \.map"),
         (lambda: numbers(4)["label"], r"column\('label'\)"),
+        (lambda: numbers(4).split(0.8), r"split\(\[0.8, 0.2\]\)"),
+        (lambda: fl.image.resize(32, 24), r"resize\(\(32, 24\)\)"),
+        (lambda: fl.image.resize(8)(np.ones((9, 9))), "image.apply"),
+        (lambda: fl.image.random_horizontal_flip, "write image.random_flip"),
+        (lambda: fl.image.CenterCrop, "write image.center_crop"),
         (lambda: numbers(4)[:2], "use take, skip or select"),
         (lambda: fl.DataLoader, "from feedline.torch import DataLoader"),
         (lambda: run(fl.from_arrays({"x": [1]}).keep("y")), r"no field 'y': the element has the fields \['x'\]"),
@@ -37,7 +42,7 @@ def test_a_mistake_is_told_what_to_write(mistake, message):
 @pytest.mark.parametrize(
     ("package", "code", "extra"),
     [
-        ("av", "fl.from_sequence([b'data']).map(fl.video.even_frames(1))[0]", "video"),
+        ("av", "list(fl.from_sequence([b'data']).map(fl.video.even_frames(1)).skip_errors())", "video"),
         ("soundfile", "fl.from_sequence([b'fLaC']).map(fl.audio.decode())[0]", "audio"),
         ("pyarrow", "fl.read_csv('a.csv')", "pyarrow"),
         *[(name, f"import feedline.{name}", name) for name in ("torch", "keras", "lightning", "transformers", "onnx")],
@@ -46,7 +51,16 @@ def test_a_mistake_is_told_what_to_write(mistake, message):
 def test_a_missing_package_names_its_extra(package, code, extra):
     program = f"import sys; sys.modules[{package!r}] = None; import feedline as fl; {code}"
     errors = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    assert "Skipped" not in errors
     assert f"needs {package}: pip install 'feedline[{extra}]'" in errors
+
+
+def test_a_folder_of_splits_gets_a_hint(tmp_path, caplog):
+    for split in ("train", "val"):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "a.jpg").touch()
+    assert fl.read_image_folder(tmp_path).classes == ["train", "val"]
+    assert f"{tmp_path}/train" in caplog.text
 
 
 def test_tensors_without_a_batch_get_a_hint(caplog):

@@ -611,7 +611,7 @@ class Dataset:
         """Drops samples that fail before this point, and logs each to the logger `feedline`. The result is a stream.
 
         Put it after the image transforms, which then stay fused, and before `batch`. A fault of the machine, such as a
-        full disk, no memory or a lost mount, is never skipped.
+        full disk, no memory, a missing package or a lost mount, is never skipped.
 
         Args:
             limit: More bad samples than this in one epoch are a `DataError`. One that comes again counts once.

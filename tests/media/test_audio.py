@@ -38,7 +38,8 @@ def rows(cell, count=1, **fields):
     return fl.from_sequence([{"audio": cell, **fields}] * count)
 
 
-def sound(cell, *transforms, **fields):
+def sound(cell, *transforms, rate=16_000):
+    fields = {"rate": rate} if rate else {}
     return rows(cell, **fields).map(*transforms)[0]["audio"]
 
 
@@ -66,6 +67,45 @@ def test_a_window_is_a_stretch_of_the_whole(path, rate):
     pairs = [(ours["audio"], theirs["audio"]) for ours, theirs in zip(from_file, in_memory, strict=True)]
     assert max(worst(*pair) for pair in pairs) < 1e-4
     assert len({one.tobytes() for one, _ in pairs}) == 12
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "options"),
+    [
+        ("a.ogg", 44_100, {"codec": "vorbis", "strict": "-2", "channels": 2}),
+        ("long.ogg", 48_000, {"codec": "vorbis", "strict": "-2", "channels": 2, "seconds": 50}),
+        ("a.mp3", 8000, {"codec": "libmp3lame", "b": "8k"}),
+        ("bare.mp3", 24_000, {"codec": "libmp3lame", "b": "8k", "write_xing": "0", "channels": 2, "seconds": 12}),
+        ("gsm.wav", 8000, {"subtype": "GSM610"}),
+    ],
+)
+def test_windows_of_files_in_which_libraries_seek_wrongly(tmp_path, name, rate, options):
+    samples = voice((options := dict(options)).pop("seconds", 5), rate, options.pop("channels", 1))
+    whole = sound(path := write_sound(tmp_path / name, samples, rate, **options), audio.decode())
+    in_memory = rows(whole, 40, rate=rate).map(audio.random_window(0.1)).column("audio")
+    assert worst(rows(path, 40).map(audio.decode(), audio.random_window(0.1)).column("audio"), in_memory) < 1e-4
+
+
+def test_mp3_files_that_are_joined_are_whole(tmp_path):
+    data = write_sound(tmp_path / "a.mp3", voice(1), codec="libmp3lame").read_bytes()
+    assert len(sound(data + data, audio.decode())) >= 32_000
+
+
+def test_a_codec_that_libsndfile_lacks_goes_to_ffmpeg(tmp_path):
+    path = write_sound(tmp_path / "a.wav", voice(1), codec="g722")
+    assert worst(sound(path, audio.decode()), heard(path)[0][:, 0]) == 0
+
+
+def test_samples_in_memory_are_resampled():
+    samples = voice(1, 8000)[:, 0]
+    for given in (
+        rows(samples, rate=8000),
+        rows(samples, sampling_rate=8000),
+        rows({"array": samples, "sampling_rate": 8000}),
+    ):
+        found = given.map(audio.decode(rate=16_000))[0]
+        assert (found["rate"], worst(found["audio"], soxr.resample(samples, 8000, 16_000))) == (16_000, 0)
+    assert sound(samples, audio.log_mel("kaldi", rate=8000), rate=None).shape == (98, 23)
 
 
 def test_ogg_files_that_are_tagged_or_joined_are_whole(tmp_path):
@@ -156,7 +196,7 @@ def test_spec_augment_masks_whole_bands_of_a_copy(time_axis):
     given = np.ones((40, 40), np.float32)
     masking = audio.spec_augment(time_masks=1, time_width=6, freq_masks=1, freq_width=3, time_axis=time_axis)
     widths = set()
-    for one in rows(given, 400).map(masking):
+    for one in rows(0, 400).map(lambda _: {"audio": given}).map(masking):
         masked = np.moveaxis(one["audio"], time_axis, -1) == 0
         assert np.array_equal(masked, masked.all(0) | masked.all(1)[:, None])
         widths.add((masked.all(0).sum(), masked.all(1).sum()))
@@ -167,11 +207,13 @@ def test_spec_augment_masks_whole_bands_of_a_copy(time_axis):
     ("make", "error", "message"),
     [
         (lambda: sound(voice(1)[:, 0], audio.log_mel(), rate=8000), ValueError, r"use decode\(rate=16000\)"),
-        (lambda: sound(voice(1)[:, 0], audio.log_mel("kaldi")), KeyError, "needs the field 'rate'"),
+        (lambda: sound(voice(1)[:, 0], audio.log_mel(), rate=None), KeyError, "needs the field 'rate'"),
         (lambda: sound(voice(1, channels=2), audio.log_mel()), TypeError, "one channel"),
         (lambda: sound(np.int16([1, 2]), audio.log_mel()), TypeError, "takes floats"),
         (lambda: sound(voice(1)[:, 0], audio.spec_augment()), TypeError, "follows log_mel"),
         (lambda: sound(voice(1)[:, 0], audio.log_mel(), audio.pad_or_trim(1)), ValueError, "cannot follow log_mel"),
+        (lambda: sound(voice(1).T, audio.pad_or_trim(1)), TypeError, r"shape \(1, 16000\)"),
+        (lambda: sound(voice(1)[:, 0], audio.log_mel("kaldi"), audio.spec_augment()), ValueError, "time_axis=0"),
         (lambda: audio.log_mel(fmin=3), TypeError, "no setting 'fmin'"),
         (lambda: audio.log_mel("htk"), ValueError, "whisper"),
         (lambda: audio.random_window(0), ValueError, "seconds"),

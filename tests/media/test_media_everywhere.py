@@ -25,7 +25,7 @@ STEPS = {
         audio.decode(rate=8000),
         audio.random_window(0.1),
         audio.log_mel("kaldi"),
-        audio.spec_augment(time_width=2),
+        audio.spec_augment(time_width=2, time_axis=0),
     ],
 }
 ENDINGS = {"video": "mp4", "audio": "flac"}
@@ -105,7 +105,8 @@ def test_the_command_describes_checks_and_shows(folder, kind, ending, tmp_path, 
     of_video = {"seconds": [2.0], "fps": [10.0], "width": [96], "height": [64], "codec": ["h264"]}
     assert found == (of_video if kind == "video" else {"seconds": [1.0], "rate": [16_000], "channels": [1]})
     assert [command(["info", data]), command(["check", data])] == [0, 0]
-    assert "8 good records, 0 problems" in capsys.readouterr().err
+    output, errors = capsys.readouterr()
+    assert ("\nThe first files in" in output, "8 good records, 0 problems" in errors) == (True, True)
     assert command(["show", data, "-o", str(tmp_path / "sheet.png")]) == 0
     assert np.asarray(Image.open(tmp_path / "sheet.png"))[50:130, 20:160].std() > 10
 

@@ -72,14 +72,51 @@ def test_files_that_were_written_as_streams(tmp_path, name, options):
 @pytest.mark.parametrize("codec", ["open h264", "open hevc"])
 @pytest.mark.parametrize("container", ["mp4", "mkv"])
 def test_a_file_that_starts_with_frames_that_need_a_lost_group(tmp_path, codec, container):
-    with av.open(write_video(tmp_path / "a.mp4", pan(50), codec)) as given:
-        packets = [one for one in given.demux(video=0) if one.size]
-        with av.open(path := tmp_path / f"b.{container}", "w") as file:
-            stream = file.add_stream_from_template(given.streams[0])
-            for packet in packets[[n for n, one in enumerate(packets) if one.is_keyframe][1] :]:
-                packet.stream = stream
-                file.mux(packet)
+    def from_second_key(packets):
+        return packets[[number for number, one in enumerate(packets) if one.is_keyframe][1] :]
+
+    path = copy_packets(write_video(tmp_path / "a.mp4", pan(50), codec), tmp_path / f"b.{container}", from_second_key)
     assert check_against_the_whole(path) == 38
+
+
+def copy_packets(source, path, change):
+    """`change` gets them all, and gives those to write."""
+    with av.open(source) as given, av.open(path, "w") as file:
+        stream = file.add_stream_from_template(given.streams[0])
+        for packet in change([one for one in given.demux(video=0) if one.size]):
+            packet.stream = stream
+            file.mux(packet)
+    return path
+
+
+def test_packets_that_are_wrongly_marked_as_key_frames(tmp_path):
+    def marked(packets):
+        for packet in packets[::5]:
+            packet.is_keyframe = True
+        return packets
+
+    path = copy_packets(write_video(tmp_path / "a.avi", pan(50), "mpeg4"), tmp_path / "b.avi", marked)
+    assert check_against_the_whole(path, np.arange(50) / 10) == 50
+
+
+def test_groups_whose_times_overlap_as_where_cuts_were_joined(tmp_path):
+    def delayed(packets):
+        max(packets[:12], key=lambda one: one.pts).pts += round(0.25 / packets[0].time_base)
+        return packets
+
+    path = copy_packets(write_video(tmp_path / "a.mp4", pan(30)), tmp_path / "b.mp4", delayed)
+    assert check_against_the_whole(path, np.sort([frame.time for frame in decoded(path)])) == 30
+
+
+def test_the_last_frame_lasts_as_long_as_the_file_says(tmp_path):
+    def held(packets):
+        packets[-1].duration *= 20
+        return packets
+
+    path = copy_packets(write_video(tmp_path / "a.mp4", pan(5), "vp9"), tmp_path / "b.mp4", held)
+    assert sample(path, video.frames_at("when"), when=[2.3])["timestamps"] == pytest.approx([0.4])
+    with pytest.raises(fl.DataError, match=r"lasts 2\.400 s"):
+        sample(path, video.frames_at("when"), when=[2.5])
 
 
 @pytest.mark.parametrize("container", ["mp4", "mkv"])

@@ -108,6 +108,7 @@ def test_every_kind_of_cell(path, monkeypatch):
     data = path.read_bytes()
     cells = [path, "a.mp4", f"file://{path}", data, {"bytes": data, "path": "x"}, {"bytes": None, "path": "a.mp4"}]
     expected = rows(path).map(video.even_frames(2))[0]["video"]
+    assert np.array_equal(rows(f"{path.parent.name}/a.mp4").map(video.even_frames(2, root=".."))[0]["video"], expected)
     for cell in cells:
         assert np.array_equal(rows(cell).map(video.even_frames(2))[0]["video"], expected)
         assert np.array_equal(fl.from_sequence([(cell, 1)]).map(video.even_frames(2))[0][0], expected)

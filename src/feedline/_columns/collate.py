@@ -141,7 +141,8 @@ def as_array(value: Any, row: int, place: BatchField) -> NDArray[Any]:
 def _check_shapes(shapes: Sequence[tuple[int, ...]], place: BatchField) -> None:
     for row, shape in enumerate(shapes):
         if shape != shapes[0]:
-            advice = "; bring them to one shape first (images with image.resize), or use padded_batch or collate="
+            ways = "images with image.resize((height, width)) or a crop, and sounds with audio.pad_or_trim"
+            advice = f"; bring them to one shape first ({ways}), or use padded_batch or collate="
             raise place.mismatch(f"shape {shapes[0]}", row, f"shape {shape}", advice)
 
 

@@ -11,7 +11,7 @@ from feedline._media.framing import BOXES, MATROSKA
 
 MAX_PACKETS, MAX_FRAME_PIXELS = 1 << 24, 1 << 26
 # No playlists, lists of files or images.
-_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mp3,aac,ac3,wav,flac"
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mp3,aac,ac3,wav,flac,caf"
 
 
 def _refuse(url: str, *_: Any) -> NoReturn:
@@ -20,7 +20,7 @@ def _refuse(url: str, *_: Any) -> NoReturn:
 
 @contextlib.contextmanager
 def stream_of(file: MediaFile, kind: str) -> Iterator[Any]:
-    """The first stream of `"video"` or `"audio"`, with its decoder set up."""
+    """The default stream of `"video"` or `"audio"`, with its decoder set up."""
     av, start = require("av", f"Decoding this {kind}"), file.start()
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     if kind == "video" and (start[4:8] in BOXES or start.startswith(MATROSKA)):
@@ -29,6 +29,7 @@ def stream_of(file: MediaFile, kind: str) -> Iterator[Any]:
         streams = [
             one for one in getattr(container.streams, kind) if not one.disposition & av.stream.Disposition.attached_pic
         ]
+        streams.sort(key=lambda one: not one.disposition & av.stream.Disposition.default)
         if not streams or streams[0].codec_context is None:
             what = "video" if kind == "video" else "sound"
             raise DamageError(f"its {what} has a codec that FFmpeg lacks" if streams else f"it has no {what}")

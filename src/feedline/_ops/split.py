@@ -76,6 +76,8 @@ class Cuts:
 
 
 def borders_of(fractions: Any, length: int) -> list[int]:
+    if isinstance(fractions, float) and 0 < fractions < 1:
+        raise ValueError(f"fractions has the share of each part, as in split([{fractions:g}, {1 - fractions:g}])")
     shares = _checks.weights("fractions", fractions)
     if abs(shares.sum() - 1) > 1e-6:
         raise ValueError(f"fractions must add up to 1, not {shares.sum():g}")

@@ -1,6 +1,7 @@
 """A folder of files, with a subfolder for each class."""
 
 import itertools
+import logging
 import os
 import re
 from collections.abc import Sequence
@@ -12,9 +13,12 @@ from feedline._columns.keys import Indices
 from feedline._columns.paths import PathList
 from feedline._progress import progress
 from feedline._readers.listing import PathLike, files_under, is_hidden, not_found, remote_entries
+from feedline._secrets import without_secrets
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute, is_url
 
+_log = logging.getLogger("feedline")
+_SPLITS = {b"train", b"training", b"val", b"valid", b"validation", b"dev", b"test", b"testing"}
 _WITH_COPIES = (b"_temporary", b"@eaDir")  # Spark's unfinished output, and a Synology's thumbnails
 
 
@@ -59,6 +63,11 @@ def list_classes(kind: Kind, root: PathLike, classes: Sequence[str] | None, stor
         names = _class_names(folder, subfolders, by_class, loose, kind.files)
     else:
         names = _given_names(folder, subfolders, by_class, classes)
+    if classes is None and len(names) > 1 and _SPLITS.issuperset(map(bytes.lower, names)):
+        first = os.path.join(os.fspath(root), "train")
+        _log.warning(
+            "the classes of %s would be its splits; read each by itself, as in %r", kind.reader, without_secrets(first)
+        )
     paths = [path for name in names for path in by_class.get(name, [])] if names else loose
     if not paths:
         raise ValueError(f"the folder {root} has no {kind.files}" + (" of the given classes" if classes else ""))

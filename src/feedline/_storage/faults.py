@@ -17,6 +17,8 @@ class UnreachableError(ConnectionError):
 
 def is_machine_fault(error: BaseException | None) -> bool:
     """Such an error, or one that it has caused, says nothing about a sample: it is never skipped, nor tried again."""
+    if isinstance(error, ModuleNotFoundError):  # but not what a fallback for one has raised
+        return True
     for _ in range(_DEEPEST_CAUSE):
         if error is None:
             break

@@ -11,6 +11,7 @@ from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys, fold
 from feedline.audio._base import SoundTransform
 from feedline.audio._mel import PRESETS, Mel
+from feedline.audio._sounds import Sounds
 from feedline.audio._source import MAX_RATE
 from feedline.transform import Transform
 
@@ -20,14 +21,14 @@ _OPTIONAL = ("win_length", "f_max", "rate", "seconds")
 
 
 class _LogMel(SoundTransform):
-    def __init__(self, mel: Mel, arguments: str) -> None:
+    def __init__(self, mel: Mel, told_rate: int | None, arguments: str) -> None:
         super().__init__("log_mel", arguments)
-        self._mel = mel
+        self._mel, self._rate_of_files, self._rate_of_arrays = mel, mel.rate, told_rate
 
     def _change(
         self, column: Column, rates: Column | None, keys: Keys, origins: Indices, context: TaskContext
     ) -> Column:
-        if not (sounds := self._sounds(column, rates, self._mel.rate, origins, context)).mono:
+        if not (sounds := self._sounds(column, rates, origins, context)).mono:
             raise TypeError("log_mel takes one channel, of shape (samples,); use decode(mono=True)")
         return sounds.with_mel(self._mel)
 
@@ -40,8 +41,9 @@ def log_mel(preset: str = "whisper", **overrides: Any) -> Transform:
             (frames, 23), as its `fbank` without dither. `"librosa"` gives (128, frames), as `power_to_db` of
             `melspectrogram`.
         **overrides: `n_mels`; `n_fft`, `win_length` and `hop_length`, in samples; `f_min` and `f_max`, in Hz;
-            `rate`, the only one that it takes; `seconds`, to pad or trim to, or None; and `scale`, by which the
-            samples are multiplied, such as 32768 for Kaldi's own programs.
+            `rate`, the only one that it takes, and that of samples which come without the field `rate`; `seconds`, to
+            pad or trim to, or None; and `scale`, by which the samples are multiplied, such as 32768 for Kaldi's own
+            programs.
 
     Example:
         >>> rows = fl.from_sequence([{"audio": "cat.flac"}]).map(fl.audio.decode(rate=16000))
@@ -61,21 +63,26 @@ def log_mel(preset: str = "whisper", **overrides: Any) -> Transform:
         mel = dataclasses.replace(mel, **{name: value})
     if (mel.n_fft or 0) % 2:
         raise ValueError(f"n_fft must be even, not {mel.n_fft}")
-    return _LogMel(mel, ", ".join([repr(preset), *(f"{name}={getattr(mel, name)}" for name in sorted(overrides))]))
+    shown = ", ".join([repr(preset), *(f"{name}={getattr(mel, name)}" for name in sorted(overrides))])
+    return _LogMel(mel, mel.rate if "rate" in overrides else None, shown)
 
 
 class _SpecAugment(SoundTransform):
     is_random, _defers = True, False
 
-    def __init__(self, masks: list[tuple[int, int]], arguments: str) -> None:
+    def __init__(self, masks: list[tuple[int, int]], time_axis: int, arguments: str) -> None:
         """`masks` has the axis and the largest width of each."""
         super().__init__("spec_augment", arguments)
-        self._masks = masks
+        self._masks, self._time_axis = masks, time_axis
 
     def _change(
         self, column: Column, rates: Column | None, keys: Keys, origins: Indices, context: TaskContext
     ) -> Column:
         features = column.values(context)
+        if not isinstance(column, Sounds):  # whose arrays are new
+            features = [one.copy() if isinstance(one, np.ndarray) else one for one in features]
+        elif column.mel and self._time_axis != (axis := int(column.mel.preset != "kaldi")):
+            raise ValueError(f"after log_mel({column.mel.preset!r}), write spec_augment(time_axis={-axis})")
         for one, key, origin in zip(features, keys.tolist(), origins, strict=True):
             if not isinstance(one, np.ndarray) or one.ndim != 2:
                 found = f"the shape {one.shape}" if isinstance(one, np.ndarray) else type(one).__name__
@@ -108,4 +115,4 @@ def spec_augment(
     times, frames, bands, bins = (_checks.integer(name, one, least=0, most=1 << 20) for name, one in given.items())
     axis = _checks.integer("time_axis", time_axis, least=-2, most=1) % 2
     shown = ", ".join(f"{name}={value}" for name, value in (given | {"time_axis": time_axis}).items())
-    return _SpecAugment([(axis, frames)] * times + [(1 - axis, bins)] * bands, shown)
+    return _SpecAugment([(axis, frames)] * times + [(1 - axis, bins)] * bands, axis, shown)

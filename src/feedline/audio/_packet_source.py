@@ -17,6 +17,7 @@ from feedline._storage.indexes import Index, Notes
 from feedline._storage.waiting import waiting
 from feedline.audio._source import Samples, check_size
 
+MP3_LEAD_BYTES = 1 << 13  # a frame's data may start 511 bytes back, and frames at the lowest rates have room for few
 _LEAD_SECONDS = 0.5  # before a place, after which a decoder gives what it would have given anyway
 
 
@@ -24,6 +25,7 @@ class _SoundIndex:
     def __init__(self, index: Index) -> None:
         table = index.offsets.reshape(-1, 4)
         self.packets, self.firsts = Packets("audio", table[:, :3], index.notes), np.append(0, np.cumsum(table[:, 3]))
+        self.sizes, self.is_mp3 = table[:, 1], index.notes["codec"] == "mp3float"
 
 
 class PacketSource:
@@ -44,7 +46,8 @@ class PacketSource:
     def _decoded(self, decoder: Any, packet: Any) -> Samples:
         waiting.check() if waiting.check else None
         parts = [np.empty((0, self.channels), np.float32)]
-        for frame in decoder.decode(packet):
+        is_tag = packet is not None and decoder.name == "mp3float" and bytes(packet)[:3] in (b"ID3", b"TAG")
+        for frame in () if is_tag else decoder.decode(packet):  # between files that were joined
             if frame.is_corrupt or (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
                 raise DamageError("it is damaged, or its rate or its channels change midway")
             values = frame.to_ndarray()
@@ -93,6 +96,8 @@ class PacketSource:
 
         firsts, places = self._index.firsts, [start - _LEAD_SECONDS * self.rate, start, end - 1]
         lead, first, last = (np.searchsorted(firsts, places, "right") - 1).tolist()
+        while lead > 0 and self._index.is_mp3 and self._index.sizes[lead:first].sum() < MP3_LEAD_BYTES:
+            lead -= 8
         if lead < 1:
             return None
         decoder, parts = self._index.packets.decoder(), []

@@ -4,10 +4,9 @@ import os
 from collections.abc import Hashable
 
 from feedline import _checks
-from feedline._columns.columns import Column, Fields, Objects
+from feedline._columns.columns import Column, Fields
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
-from feedline._media.files import media_files
 from feedline._secrets import without_secrets
 from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute
@@ -30,7 +29,7 @@ class _Decode(SoundTransform):
     ) -> Column:
         if isinstance(column, Sounds):
             raise TypeError("these sounds are decoded already; put decode first")
-        return Sounds(Objects(media_files(column, origins, context, self._root, self._access)), self._rate, self._mono)
+        return self._sounds(column, rates, origins, context).decoded_to(self._rate, self._mono)
 
 
 def decode(
@@ -42,13 +41,14 @@ def decode(
 ) -> Transform:
     """Makes the field `audio` float32 samples from -1 to 1, and adds their `rate`.
 
-    It takes a path, a URL, bytes, or Hugging Face's `{"bytes": ..., "path": ...}`. Where there is only a field `video`,
-    it adds that file's sound as `audio`, so put it before the transforms of video.
+    It takes a path, a URL, bytes, or Hugging Face's `{"bytes": ..., "path": ...}`; and to resample them, samples with a
+    field `rate`, or Hugging Face's `{"array": ..., "sampling_rate": ...}`. Where there is only a field `video`, it adds
+    that file's sound as `audio`, so put it before the transforms of video.
 
     Args:
         root: Where relative paths start; by default, the working directory at this call.
         rate: Resamples to so many samples a second.
-        mono: Gives (samples,), the mean of the channels. Otherwise it gives (samples, channels).
+        mono: Gives (samples,), the mean of the channels. Otherwise it gives (samples, channels), in the format's order.
         storage_options: fsspec's options for URLs.
 
     Example:
@@ -71,7 +71,7 @@ class _Cutting(SoundTransform):
     def _change(
         self, column: Column, rates: Column | None, keys: Keys, origins: Indices, context: TaskContext
     ) -> Column:
-        sounds = self._sounds(column, rates, None, origins, context)
+        sounds = self._sounds(column, rates, origins, context)
         return sounds.with_cut(Cut(self._seconds, keys if self.is_random else None))
 
 

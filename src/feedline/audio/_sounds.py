@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import Any, NamedTuple
 
@@ -57,9 +58,8 @@ class Sounds(Column):
         cuts = tuple(Cut(seconds, None if keys is None else keys[rows]) for seconds, keys in self._cuts)
         return Sounds(self._inputs.take(rows), self.rate, self.mono, cuts, self.mel)
 
-    @property
-    def is_of_files(self) -> bool:
-        return any(isinstance(one, MediaFile) for one in self._inputs.items)
+    def decoded_to(self, rate: int | None, mono: bool) -> Sounds:
+        return Sounds(self._inputs, rate, mono)
 
     def with_cut(self, cut: Cut) -> Sounds:
         return Sounds(self._inputs, self.rate, self.mono, (*self._cuts, cut))
@@ -101,13 +101,13 @@ class Sounds(Column):
             samples = require("soxr", "Resampling sound").resample(samples, source.rate, rate)
         return samples[start - step * ours :][:count]
 
-    def _made(self, row: int, out: NDArray[Any] | None) -> NDArray[Any]:
+    def _opened(self, row: int) -> contextlib.AbstractContextManager[Source]:
         given = self._inputs.items[row]
-        if isinstance(given, MediaFile):
-            with opened(given) as source:
-                samples, rate, length = self._of_source(source, row)
-        else:
-            samples, rate, length = self._of_source(_InMemory(*given), row)
+        return opened(given) if isinstance(given, MediaFile) else contextlib.nullcontext(_InMemory(*given))
+
+    def _made(self, row: int, out: NDArray[Any] | None) -> NDArray[Any]:
+        with self._opened(row) as source:
+            samples, rate, length = self._of_source(source, row)
         if self.mel:
             return self.mel.of(samples, rate, length or len(samples), out)
         out = np.empty((length or len(samples), *samples.shape[1:]), _FLOAT) if out is None else out
@@ -142,7 +142,7 @@ class Sounds(Column):
 
     def rates(self, context: TaskContext) -> Indices:
         def rate_of(row: int) -> int:
-            with opened(self._inputs.items[row]) as source:
+            with self._opened(row) as source:
                 return source.rate
 
         return np.array([self.rate] * len(self) if self.rate else for_each_row(rate_of, len(self), context), np.int64)

@@ -103,7 +103,8 @@ def print_description(about: dict[str, Any]) -> None:
     ]
     say_table([("field", "shape", "type"), *rows])
     for name, found in about.get("media", {}).items():
-        say(f"\nThe first files in {name}:")
+        say("")
+        say(f"The first files in {name}:")
         say_table((key, _span(values)) for key, values in found.items())
     if classes := about["classes"]:
         say("")

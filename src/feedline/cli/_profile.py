@@ -47,7 +47,8 @@ def _dataset_at(module: str, name: str) -> Dataset:
     try:
         found: Any = functools.reduce(getattr, name.split("."), loaded)
     except AttributeError as error:
-        raise UsageError(f"the module {module} has no {name}") from error
+        others = [own for own, value in vars(loaded).items() if isinstance(value, Dataset)]
+        raise UsageError(f"the module {module} has no {name}" + f", but {', '.join(others)}" * bool(others)) from error
     found = found() if callable(found) else found
     if not isinstance(found, Dataset):
         raise UsageError(f"{name} must be a Dataset or a function that returns one, but gives a {type(found).__name__}")

@@ -4,6 +4,9 @@ They act on the field `image`, on a tuple's first item or on a bare array, and t
 order. Arguments, units and defaults follow torchvision.
 """
 
+import re as _re
+import typing as _typing
+
 from feedline.image._apply import apply
 from feedline.image._choices import one_of, random_apply
 from feedline.image._color import color_jitter, gaussian_blur, grayscale, random_grayscale, random_solarize
@@ -72,3 +75,11 @@ __all__ = [
     "trivial_augment",
     "views",
 ]
+
+if not _typing.TYPE_CHECKING:  # or every misspelt name would pass
+
+    def __getattr__(name: str) -> None:
+        """Answers torchvision's names with ours."""
+        ours = _re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().replace("horizontal_", "").removesuffix("_wide")
+        way = f"; write image.{ours}" if ours in __all__ else ""
+        raise AttributeError(f"module 'feedline.image' has no attribute {name!r}{way}")

@@ -1,7 +1,7 @@
 """Resizes, crops, flips and warps."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,6 +26,8 @@ def resize(size: int | Sequence[int], interpolation: str = "bilinear", *, max_si
         >>> fl.image.apply(photo, fl.image.resize(30)).shape
         (30, 40, 3)
     """
+    if type(second := cast(object, interpolation)) is int and isinstance(size, int):
+        raise ValueError(f"interpolation is no side; for a height and a width, write resize(({size}, {second}))")
     (height, width), how = size_of(size), interpolation_of(interpolation)
     if np.size(size) == 2:
         if max_size is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class ImageTransform(ColumnTransform):
 
     def __repr__(self) -> str:
         return f"{self._name}({self._arguments})"
+
+    def __call__(self, *_: Any) -> NoReturn:
+        raise TypeError(f"{self._name} goes into a dataset's map; for one image, write image.apply(array, {self!r})")
 
     def _default_field(self, fields: Fields) -> Hashable:
         if fields.layout.kind is not dict:

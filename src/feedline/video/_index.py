@@ -34,7 +34,8 @@ class VideoIndex:
             self.order = shown[np.argsort(self.ranks[shown])]  # by frame: its packet
             self.times = (np.sort(table[shown, _TIME]) - table[shown, _TIME].min()) * self.notes["tick"]
             self.key_frames = np.flatnonzero(table[self.order, _KEY]) if table[shown, _KEY].any() else np.zeros(1, int)
-        self.duration = float(self.times[-1] + (np.diff(self.times[-2:]).sum() or self.notes["period"]))
+        last, declared = float(self.times[-1]), self.notes["seconds"]
+        self.duration = declared if declared > last else last + self.notes["last period"]
 
     @property
     def is_counted(self) -> bool:
@@ -56,36 +57,38 @@ def index_for(file: MediaFile) -> VideoIndex:
 
 def _scan(file: MediaFile, notes: Notes) -> Indices:
     check_whole(file)
-    rows, first = [], list[Any]()
+    rows, first, last = [], list[Any](), (_NONE, 0)
     with stream_of(file, "video") as stream:
         import av
 
         for packet, place in noted_packets(stream, notes):
             pts, dts = (_NONE if time is None else time for time in (packet.pts, packet.dts))
             rows.append((*place, packet.is_keyframe, not packet.is_discard, pts, dts if pts == _NONE else pts))
+            last = max(last, (pts, packet.duration or 0))
             if len(rows) == 1 and packet.is_keyframe:
                 (visible := av.Packet(packet.size)).update(packet)
                 first = stream.codec_context.decode(visible) + stream.codec_context.decode(None)
-        notes |= {
-            "tick": float(stream.time_base),
-            "period": float(1 / (stream.average_rate or stream.guessed_rate or 25)),
-        }
         format, listed = stream.container.format.name.partition(",")[0], len(stream.index_entries)
+        tick, period = float(stream.time_base), float(1 / (stream.average_rate or stream.guessed_rate or 25))
+        seconds = (stream.duration or 0) * tick * (format == "mov")  # of others, FFmpeg only estimates it
+        notes |= {"tick": tick, "period": period, "last period": last[1] * tick or period, "seconds": seconds}
     table = np.array(rows, np.int64).reshape(-1, _TIME + 1)
     if format == "mov" and len(table) < listed and len(table) < listed - _empty_samples(file):
         raise DamageError(f"it is cut off or damaged: it has {len(table):,} packets of {listed:,}")
     if not table[:, _KEY].any() or not table[:, _SHOWN].any():
         raise DamageError("it has no frames that can be decoded")
-    ranks, is_timed = table[:, _RANK], format in _TIMED_FORMATS and notes["codec"] in _TIMED_CODECS
-    if (
-        is_timed
-        and first
-        and _NONE < ranks[0] <= ranks[table[:, _SHOWN] > 0].min()
-        and len(np.unique(ranks)) == len(ranks)
-    ):
+    if format in _TIMED_FORMATS and notes["codec"] in _TIMED_CODECS and first and _has_sound_times(table):
         notes["look"] = look_of(first[0])
         return table
     return _by_decoding(file, table, notes)
+
+
+def _has_sound_times(table: Indices) -> bool:
+    """Not so where a file starts amid a group of frames, or where cuts were joined without being encoded again."""
+    times, keys = table[:, _RANK], np.flatnonzero(table[:, _KEY])
+    if not _NONE < times[0] <= times[table[:, _SHOWN] > 0].min() or len(np.unique(times)) < len(times):
+        return False
+    return bool((np.maximum.reduceat(times, keys)[:-1] < np.minimum.reduceat(times, keys)[1:]).all())
 
 
 def _empty_samples(file: MediaFile) -> int:
@@ -95,6 +98,7 @@ def _empty_samples(file: MediaFile) -> int:
 
 def _by_decoding(file: MediaFile, table: Indices, notes: Notes) -> Indices:
     order, start = list[Any](), int(table[:, _KEY].argmax())
+    keys = {start}  # Xvid marks its placeholders as key frames too
     with stream_of(file, "video") as stream:
         for number, packet in itertools.islice(enumerate(itertools.chain(packets_in(stream), [None])), start, None):
             for frame in stream.codec_context.decode(numbered(packet, number)):
@@ -102,11 +106,13 @@ def _by_decoding(file: MediaFile, table: Indices, notes: Notes) -> Indices:
                     raise DamageError(f"its frame {len(order)} is damaged")
                 notes["look"] = notes.get("look") or look_of(frame)
                 order.append(frame.pts)
+                keys |= {frame.pts} if frame.key_frame else set()
     if not order:
         raise DamageError("it has no frames that can be decoded")
     if len(set(order)) < len(order) or not all(number in range(len(table)) for number in order):
         notes["counted"] = len(order)
         return table
+    table[:, _KEY] &= np.isin(np.arange(len(table)), list(keys))
     table[:, _SHOWN], table[:, _RANK] = 0, -1
     table[order, _SHOWN], table[order, _RANK] = 1, np.arange(len(order))
     if _NONE in (times := table[order, _TIME]) or len(np.unique(times)) < len(times):

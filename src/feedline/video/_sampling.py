@@ -1,8 +1,9 @@
 """The transforms that choose a video's frames."""
 
+import os
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +14,15 @@ from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
 from feedline._columns.sharing import for_each_row
 from feedline._media.files import DamageError, media_files
-from feedline._storage.access import Access
+from feedline._secrets import without_secrets
+from feedline._storage.access import Access, StorageOptions
 from feedline._storage.files import absolute
 from feedline.image._clips import Clips
 from feedline.transform import ColumnTransform, Transform
 from feedline.video._frames import Frames
 from feedline.video._index import VideoIndex, index_for
 
+Root = str | os.PathLike[str] | None
 MAX_FRAMES = 1 << 16  # of one sample
 _TOLERANCE = 0.0006  # seconds: Matroska rounds times to milliseconds
 
@@ -71,7 +74,13 @@ class _Sampling(ColumnTransform):
     is_random, _defers = False, True
 
     def __init__(self, name: str, arguments: str, times: Hashable = None) -> None:
-        self._name, self._arguments, self._times, self._root = name, arguments, times, absolute(".")
+        self._name, self._arguments, self._times = name, arguments, times
+
+    def reading_from(self, root: Root, storage_options: StorageOptions) -> Self:
+        self._root = absolute(root or ".")
+        self._access = Access(storage_options, home=self._root)
+        self._arguments += "" if root is None else f", root={without_secrets(self._root)!r}"
+        return self
 
     def __repr__(self) -> str:
         return f"{self._name}({self._arguments})"
@@ -86,8 +95,8 @@ class _Sampling(ColumnTransform):
             raise KeyError(f"{self._name} acts on the field 'video', but the element has {fields.layout}; rename one")
         if fields is None and self._times is not None:
             raise TypeError(f"{self!r} needs the whole element, so name its video's field 'video' and pass no field=")
-        access = Access(None, home=self._root)
-        files = media_files(column if fields is None else fields.field(name), origins, context, self._root, access)
+        cells = column if fields is None else fields.field(name)
+        files = media_files(cells, origins, context, self._root, self._access)
         times = fields.field(self._times).values(context) if fields and self._times is not None else [None] * len(files)
 
         def chosen(row: int) -> tuple[Frames, NDArray[np.float64]]:
@@ -118,7 +127,14 @@ class _RandomClip(_Sampling):
 
 
 def random_clip(
-    frames: int, *, stride: int = 1, fps: float | None = None, short: str = "repeat", keyframes: bool = False
+    frames: int,
+    *,
+    stride: int = 1,
+    fps: float | None = None,
+    short: str = "repeat",
+    keyframes: bool = False,
+    root: Root = None,
+    storage_options: StorageOptions = None,
 ) -> Transform:
     """Makes the field `video` a clip from anywhere in it: uint8 RGB of shape (frames, height, width, 3), upright.
 
@@ -130,13 +146,16 @@ def random_clip(
         fps: Counts frames at this rate, and not as the file has them.
         short: What a video that is too short gets: `"repeat"` for its last frame again, `"loop"`, or `"error"`.
         keyframes: Starts at a key frame, which is much faster, but leaves few places to start.
+        root: Where relative paths start; by default, the working directory at this call.
+        storage_options: fsspec's options for URLs.
 
     Example:
         >>> sample = fl.from_sequence([{"video": "cat.mp4"}]).map(fl.video.random_clip(8, stride=2))[0]
         >>> sample["video"].shape, sample["timestamps"].shape
         ((8, 48, 64, 3), (8,))
     """
-    return _RandomClip(_Clip.checked(frames, stride, fps, short), _checks.flag("keyframes", keyframes))
+    clip = _Clip.checked(frames, stride, fps, short)
+    return _RandomClip(clip, _checks.flag("keyframes", keyframes)).reading_from(root, storage_options)
 
 
 class _EvenFrames(_Sampling):
@@ -149,7 +168,9 @@ class _EvenFrames(_Sampling):
         return keys[np.searchsorted((keys[:-1] + keys[1:]) / 2, numbers)] if self._keyframes else numbers
 
 
-def even_frames(frames: int, *, keyframes: bool = False) -> Transform:
+def even_frames(
+    frames: int, *, keyframes: bool = False, root: Root = None, storage_options: StorageOptions = None
+) -> Transform:
     """Cuts the field `video` into parts with equally many frames, and takes the middle frame of each.
 
     It gives what `random_clip` gives.
@@ -157,12 +178,15 @@ def even_frames(frames: int, *, keyframes: bool = False) -> Transform:
     Args:
         frames: How many parts. A video with fewer frames has some twice.
         keyframes: Takes the key frame nearest to each instead, which is much faster, and may take one several times.
+        root: Where relative paths start; by default, the working directory at this call.
+        storage_options: fsspec's options for URLs.
 
     Example:
         >>> fl.from_sequence([{"video": "cat.mp4"}]).map(fl.video.even_frames(3))[0]["timestamps"].round(2).tolist()
         [0.5, 1.5, 2.5]
     """
-    return _EvenFrames(_count("frames", frames), _checks.flag("keyframes", keyframes))
+    sampling = _EvenFrames(_count("frames", frames), _checks.flag("keyframes", keyframes))
+    return sampling.reading_from(root, storage_options)
 
 
 class _EvenClips(_Sampling):
@@ -177,7 +201,15 @@ class _EvenClips(_Sampling):
         )
 
 
-def even_clips(count: int, frames: int, *, stride: int = 1, fps: float | None = None) -> Transform:
+def even_clips(
+    count: int,
+    frames: int,
+    *,
+    stride: int = 1,
+    fps: float | None = None,
+    root: Root = None,
+    storage_options: StorageOptions = None,
+) -> Transform:
     """Takes several clips of the field `video`, for evaluation: uint8 of shape (count, frames, height, width, 3).
 
     They are evenly spaced from its start to its end, and a single one is in its middle. No frame is decoded twice.
@@ -187,6 +219,8 @@ def even_clips(count: int, frames: int, *, stride: int = 1, fps: float | None = 
         frames: How many frames each has. A video that is too short has its last frame again.
         stride: Takes every so many frames.
         fps: Counts frames at this rate, and not as the file has them.
+        root: Where relative paths start; by default, the working directory at this call.
+        storage_options: fsspec's options for URLs.
 
     Example:
         >>> sample = fl.from_sequence([{"video": "cat.mp4"}]).map(fl.video.even_clips(2, 3, fps=5))[0]
@@ -194,7 +228,8 @@ def even_clips(count: int, frames: int, *, stride: int = 1, fps: float | None = 
         [[0.0, 0.2, 0.4], [2.5, 2.7, 2.9]]
     """
     clip = _Clip.checked(frames, stride, fps)
-    return _EvenClips(_count("count times frames", _count("count", count) * clip.frames) // clip.frames, clip)
+    _count("count times frames", (count := _count("count", count)) * clip.frames)
+    return _EvenClips(count, clip).reading_from(root, storage_options)
 
 
 class _FramesAt(_Sampling):
@@ -207,11 +242,13 @@ class _FramesAt(_Sampling):
         return _shown_at(index, times)
 
 
-def frames_at(field: Hashable) -> Transform:
+def frames_at(field: Hashable, *, root: Root = None, storage_options: StorageOptions = None) -> Transform:
     """Takes the frames of the field `video` that are on show at given times. It gives what `random_clip` gives.
 
     Args:
         field: Has the times, in seconds after the first frame, in any order. One past the end is a bad sample.
+        root: Where relative paths start; by default, the working directory at this call.
+        storage_options: fsspec's options for URLs.
 
     Example:
         >>> rows = fl.from_sequence([{"video": "cat.mp4", "when": [2.05, 0]}])
@@ -220,4 +257,4 @@ def frames_at(field: Hashable) -> Transform:
     """
     if not isinstance(field, str | int):
         raise TypeError(f"frames_at takes the name of the field that has the times, not {field!r}")
-    return _FramesAt("frames_at", repr(field), field)
+    return _FramesAt("frames_at", repr(field), field).reading_from(root, storage_options)
