@@ -16,5 +16,6 @@ autodoc_member_order, autodoc_typehints, autodoc_inherit_docstrings = "bysource"
 add_module_names, toc_object_entries_show_parents = True, "hide"
 napoleon_use_ivar = True
 html_theme, html_title = "furo", f"feedline {release}"
+html_static_path, html_css_files = ["_static"], ["wide.css"]
 html_show_copyright = html_show_sourcelink = False
 assert Path(feedline.__file__).is_relative_to(Path(__file__).parents[1]), "the reference must be of this checkout"

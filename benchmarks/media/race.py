@@ -87,21 +87,27 @@ def busy_thread():
         thread.join()
 
 
+def seconds_for_each(batches, seconds):
+    started, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < seconds:
+        next(batches)
+        count += 1
+    return elapsed / count
+
+
 def scaling(workload, folder, rounds):
     """By the clock, with workers that have started."""
     plans = [(1, "threads", False), (2, "threads", False), (1, "processes", False), (2, "processes", False)]
     plans += [(1, "threads", True), (1, "processes", True)]
-    seconds, dataset = {plan: [] for plan in plans}, ours(workload, folder).repeat().batch(4)
-    count = 16 if workload.startswith("video") else 100
+    seconds = {plan: [] for plan in plans}
+    dataset = ours(workload, folder).repeat().batch(2 if workload.startswith("video") else 16)
     for number in range(rounds):
         for workers, executor, is_busy in plans[:: -1 if number % 2 else 1]:
             with dataset.prefetch(workers=workers, executor=executor) as prefetched:
-                batches = iter(prefetched)
-                deque((next(batches) for _ in range(count // 2)), maxlen=0)
+                next(batches := iter(prefetched))
+                seconds_for_each(batches, 0.7)
                 with busy_thread() if is_busy else contextlib.nullcontext():
-                    started = time.perf_counter()
-                    deque((next(batches) for _ in range(count)), maxlen=0)
-                    seconds[workers, executor, is_busy].append(time.perf_counter() - started)
+                    seconds[workers, executor, is_busy].append(seconds_for_each(batches, 2.5))
     print(f"{workload}: speed over one thread")
     for (workers, executor, is_busy), own in seconds.items():
         print(
