@@ -18,6 +18,7 @@ from feedline._compile.explain import describe, explain
 from feedline._compile.pipeline import Destination, Pipeline, Prefetch
 from feedline._compile.program import Plan, Program
 from feedline._extras import require
+from feedline._forking import cached_property
 from feedline._host import UnknownRankError, rank_in
 from feedline._ops import batch, filter, flat_map, padded_batch, reshape, sample, select, split
 from feedline._ops.cache.operator import cache
@@ -97,7 +98,7 @@ class Dataset:
             self._program.view(0)
         return self
 
-    @functools.cached_property
+    @cached_property
     def _joined(self) -> Pipeline:
         """As it is iterated, with no lanes left apart."""
         pipeline = self._pipeline
@@ -109,7 +110,7 @@ class Dataset:
     def _root(self) -> Node:
         return self._joined.root
 
-    @functools.cached_property
+    @cached_property
     def _program(self) -> Program:
         return Program(self._joined)
 

@@ -61,3 +61,30 @@ def test_forks_in_the_midst_of_decoding_can_read_on(tmp_path):
             print(os.wait()[1])
     """
     assert run_script(tmp_path, source, tmp_path / "photos") == "0\n" * 60
+
+
+@pytest.mark.parametrize("busy_in", ["node.Traits, 'completed'", "permutation, 'shuffled_range'", "Padding, '_survey'"])
+def test_a_fork_inherits_no_held_lock(tmp_path, busy_in):
+    source = f"""
+        import signal, threading, warnings
+        from feedline._columns import permutation
+        from feedline._columns.pad_lengths import Padding
+        from feedline._ops import node
+        warnings.simplefilter("ignore", DeprecationWarning)
+        dataset = fl.from_sequence([[1], [2, 3]]).map(np.array).shuffle().padded_batch(2)
+        real, entered = getattr({busy_in}), threading.Event()
+
+        def stall(*_):
+            setattr({busy_in}, real)
+            entered.set()
+            threading.Event().wait()
+
+        setattr({busy_in}, stall)
+        threading.Thread(target=lambda: list(dataset.take(1)), daemon=True).start()
+        entered.wait()
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(len(list(dataset.take(1))) - 1)
+        print(os.wait()[1])
+    """
+    assert run_script(tmp_path, source) == "0\n"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from feedline._columns.keys import Indices
 from feedline._columns.nested import Lists, Nested
 from feedline._columns.permutation import groups
 from feedline._columns.texts import Texts
+from feedline._forking import cached_property
 
 _SMALL_ROW_BYTES = 1024
 

@@ -2,7 +2,6 @@
 
 import itertools
 import numbers
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from feedline._columns.context import TaskContext
 from feedline._columns.joining import split_fields
 from feedline._columns.keys import Indices
 from feedline._columns.ragged import LaterAxesError, ragged
+from feedline._forking import Lock
 from feedline.spec import TensorSpec
 
 Path = tuple[Any, ...]
@@ -71,13 +71,7 @@ class Padding:
     def __init__(self, look: Look, options: PaddingOptions) -> None:
         self._look, self.options = look, options
         self._fields: dict[Path, _Field] | None = None
-        self._lock = threading.Lock()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        self._lock = Lock()
 
     def __repr__(self) -> str:
         return str(self.options)

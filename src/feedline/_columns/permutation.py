@@ -1,6 +1,5 @@
 """Seeded permutations of any size."""
 
-import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from feedline import _native
 from feedline._columns.keys import Indices
+from feedline._forking import Lock
 
 LARGEST_STORED = 1 << 22  # changing this changes orders
 _KEPT_POSITIONS = 2 * LARGEST_STORED
@@ -32,7 +32,7 @@ class Permutations:
 
     def __init__(self) -> None:
         self._tables: dict[tuple[int, int], NDArray[np.int32]] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def apply(self, key: int, size: int, positions: Indices) -> Indices:
         if size <= LARGEST_STORED:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from feedline._columns.groups import Groups
 from feedline._columns.joining import starts_of
 from feedline._columns.keys import Indices
 from feedline._columns.padding import pad_batch, with_valid
+from feedline._forking import cached_property
 from feedline._ops.node import Binding, Indexed, Node, Probe, Role, Run, Stream, Unary
 from feedline._ops.stage import Stage, fetch, function_name
 from feedline._ops.stream import Cursor, Failure, Item, Reader, Uneven

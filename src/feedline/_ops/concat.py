@@ -9,7 +9,6 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import MASK, Indices, Purpose, fold
+from feedline._forking import cached_property
 from feedline._ops.combining import Combining, all_indexed, combined
 from feedline._ops.lanes import require_same_lanes
 from feedline._ops.node import Binding, Indexed, Node, Run, Stream

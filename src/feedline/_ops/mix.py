@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from feedline._columns.chunk import Chunk, Request, SeedContext, scatter_chunks
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import groups
+from feedline._forking import cached_property
 from feedline._ops.combining import Combining, all_indexed, combined
 from feedline._ops.lanes import require_same_lanes
 from feedline._ops.node import Binding, Indexed, Node, Run, Stream

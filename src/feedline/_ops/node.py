@@ -12,12 +12,12 @@ import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
 from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.context import Named, TaskContext
 from feedline._columns.keys import Indices
+from feedline._forking import cached_property
 from feedline._ops.stream import Cursor, Item
 from feedline._ops.traits import ENDLESS, Traits
 from feedline._ops.turns import Ledger

@@ -1,6 +1,5 @@
 """`sample`: weighted draws with replacement."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from feedline._columns.chunk import Request
 from feedline._columns.digest import digest
 from feedline._columns.keys import Purpose, fold, fold_each
+from feedline._forking import cached_property
 from feedline._ops.node import Binding, Node, require_finite, require_indexed
 from feedline._ops.stage import Reorder
 from feedline._ops.traits import Extent, Traits

@@ -1,7 +1,6 @@
 """`select`: given records in a given order."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from feedline._columns.chunk import Request
 from feedline._columns.digest import digest
 from feedline._columns.joining import count_within
 from feedline._columns.keys import Indices, Keys, Purpose, fold, fold_each
+from feedline._forking import cached_property
 from feedline._ops.node import Binding, Node, require_indexed
 from feedline._ops.stage import Reorder, function_name
 from feedline._ops.traits import Extent, Traits

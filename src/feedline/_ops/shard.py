@@ -2,12 +2,12 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from feedline._columns.chunk import Request, SeedContext
+from feedline._forking import cached_property
 from feedline._ops.join import ShardedJoin, check_divides
 from feedline._ops.node import Binding, Node, Role, Run, Stream, Unary
 from feedline._ops.stage import Reorder

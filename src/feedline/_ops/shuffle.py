@@ -1,7 +1,6 @@
 """`shuffle`: a full permutation, or blocks in random order mixed within windows."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from feedline._columns.chunk import Chunk, Request, SeedContext
 from feedline._columns.joining import permuted
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import Permutations, groups, permutation
+from feedline._forking import cached_property
 from feedline._ops.node import Binding, Node, Run, Stream, Unary, require_finite, require_indexed
 from feedline._ops.stage import Reorder
 from feedline._ops.stream import Cursor, Item, Reader, split_cursor

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from feedline._columns.chunk import Chunk, FetchLog, Replacement, Request, SeedContext, join_chunks, sample_of
 from feedline._columns.context import TaskContext
 from feedline._columns.isolating import NO_ROW, all_or_each
 from feedline._columns.keys import Indices
+from feedline._forking import cached_property
 from feedline._ops.lanes import refuse_lanes
 from feedline._ops.node import Indexed, Node, Probe, Role, Run, Stream, Unary, require_indexed
 from feedline._ops.patience import Patience

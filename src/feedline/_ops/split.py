@@ -4,7 +4,6 @@ import itertools
 import math
 import warnings
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from feedline._columns.chunk import Request
 from feedline._columns.joining import count_within
 from feedline._columns.keys import Indices, Purpose, fold
 from feedline._columns.permutation import Permutations, shuffled_range
+from feedline._forking import cached_property
 from feedline._ops.node import Node, require_indexed
 from feedline._ops.select import Select
 from feedline._ops.stage import Reorder

@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from feedline._columns.keys import Indices
+from feedline._forking import cached_property
 from feedline._media.containers import packets_in, stream_of
 from feedline._media.files import DamageError, MediaFile
 from feedline._media.framing import check_whole

@@ -1,7 +1,6 @@
 """Random erasing, which alone may follow `normalize`."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from feedline import _checks, _memory, _native
 from feedline._columns.columns import ArrayRows, Column, Objects
 from feedline._columns.context import TaskContext
 from feedline._columns.keys import Indices, Keys
+from feedline._forking import cached_property
 from feedline._native import steps
 from feedline.image._arguments import fill_of, positive_span, span
 from feedline.image._normalize import is_planar

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from feedline._columns.keys import Indices, Keys
 from feedline._columns.nested import Lists
 from feedline._columns.sequences import Sequences
 from feedline._columns.texts import Texts
+from feedline._forking import cached_property
 from feedline.transform import ColumnTransform, Transform
 
 _MISSING_KEY = b"\xfe"

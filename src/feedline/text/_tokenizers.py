@@ -5,7 +5,6 @@ from __future__ import annotations
 import abc
 import pickle
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from feedline import _native
 from feedline._columns.digest import digest
 from feedline._columns.sequences import Sequences
+from feedline._forking import cached_property
 
 
 def as_sequences(rows: Sequence[Any]) -> Sequences:

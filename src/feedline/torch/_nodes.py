@@ -7,7 +7,6 @@ import itertools
 import operator
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from feedline._columns.chunk import Chunk, SeedContext, origins_of, record_keys
 from feedline._columns.columns import Objects
 from feedline._columns.context import Shareable, TaskContext
 from feedline._columns.keys import Indices, child_keys, fold, fold_each
+from feedline._forking import cached_property
 from feedline._ops.node import Binding, Node, Run, Stream
 from feedline._ops.stage import Stage
 from feedline._ops.stream import Cursor, Item

@@ -1,7 +1,6 @@
 """Rows that lie together in Arrow's buffers."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from feedline._columns.columns import Choice, Column, Fields
 from feedline._columns.joining import join
 from feedline._columns.keys import Indices
 from feedline._columns.texts import Texts
+from feedline._forking import cached_property
 from feedline._readers.arrow.layout import Layout, RowError
 from feedline._readers.arrow.leaves import Leaf, flat_column, flatten, rebuild
 from feedline._readers.arrow.shapes import Shape

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from feedline._forking import cached_property
 from feedline._readers.arrow.layout import Layout
 from feedline._readers.arrow.plain_types import plain_type, with_plain_types
 from feedline._readers.listing import for_each_file

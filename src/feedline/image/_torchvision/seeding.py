@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from feedline._forking import Lock
 from feedline._runtime.global_generators import global_states, restore_globals, seed_globals
 
 _DRAWING = frozenset(
@@ -14,7 +15,7 @@ _DRAWING = frozenset(
     | {torch.poisson, torch._sample_dirichlet, torch.Tensor.uniform_, torch.Tensor.normal_, torch.Tensor.random_}
     | {torch.Tensor.bernoulli_, torch.Tensor.exponential_, torch.Tensor.multinomial}
 )
-_GLOBALS = threading.RLock()
+_GLOBALS = Lock(threading.RLock)
 
 
 class _OwnGenerator(TorchFunctionMode):
