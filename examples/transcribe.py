@@ -13,7 +13,7 @@ RATE, SECONDS = 16_000, 30
 
 def pieces(sound):
     for start in range(0, len(sound["audio"]), SECONDS * RATE):
-        yield {"path": sound["path"], "start": start // RATE, "audio": sound["audio"][start:][: SECONDS * RATE]}
+        yield sound | {"start": start // RATE, "audio": sound["audio"][start:][: SECONDS * RATE]}
 
 
 def main():

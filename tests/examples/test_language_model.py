@@ -34,7 +34,6 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def launched(folder, ranks, script, *arguments, stop=-1):
-    (folder / "launcher.py").write_text(LAUNCHER)
     meeting = folder / f"meeting-{len(os.listdir(folder))}"
     torchrun = ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", "--local-addr=127.0.0.1"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={meeting}"]
@@ -45,6 +44,7 @@ def launched(folder, ranks, script, *arguments, stop=-1):
 
 def killed_and_unbroken(folder, ranks, resumed_on, script, *arguments):
     output = folder / "run"
+    (folder / "launcher.py").write_text(LAUNCHER)
     with launched(folder, ranks, script, *arguments, "--steps=14", f"--output={output}", stop=12) as job:
         assert eventually(lambda: len(list(folder.glob("stopped-*"))) == ranks or job.poll() is not None, 900)
         for file in folder.glob("stopped-*"):

@@ -103,7 +103,7 @@ def test_fine_tuning_on_imbalanced_labels(trained, tmp_path):
 
 
 def test_the_click_model_learns():
-    right, guessing = map(float, re.findall(r"([\d.]+)%", output_of("clicks", "--rows", 30_000, "--epochs", 1)))
+    *_, right, guessing = map(float, re.findall(r"([\d.]+)%", output_of("clicks", "--rows", 30_000, "--epochs", 3)))
     assert right > guessing + 5
 
 
