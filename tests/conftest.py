@@ -43,6 +43,13 @@ def _nothing_left_behind(monkeypatch):
     assert clean() or eventually(lambda: gc.collect() is not None and clean())
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """With the frameworks imported, each collection would take most of a second."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache_folder(tmp_path_factory):
     os.environ["FEEDLINE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
