@@ -1,36 +1,54 @@
-"""Draws what `race.py --json` has written, as ratios within each round, since rates drift from one to the next."""
+"""Draws docs/speed.png from the tables of docs/performance.md, so that the two cannot disagree."""
 
-import argparse
-import json
-import statistics
+import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-SHOWN = ["train", "eval", "train-png", "train-webp", "large", "cifar", "arrays", "overhead"]
+DOCS = Path(__file__).parents[1] / "docs"
+# For each bar, a text that only its row of the tables has. The least ratio of that row is drawn.
+GROUPS = {
+    "Images": {
+        "JPEG classification, over mlx-data": "| `train` |",
+        "PNG, over mlx-data": "| `train-png` |",
+        "WebP, over OpenCV": "| `train-webp` |",
+        "DINOv2, over Albumentations": "| DINOv2 |",
+        "COCO detection, over the faster peer": "| COCO detection |",
+    },
+    "Text": {
+        "tokenizing and packing, over datasets": "with the tokenizer's fastest call",
+        "token files, over Grain": "| Grain",
+        "packing chats, over TRL": "| TRL's packing",
+    },
+    "Tables": {
+        "Parquet in order, over pyarrow": "| Parquet, in order |",
+        "Parquet shuffled, over Polars": "| fully shuffled |",
+        "a click log, over Polars": "| Polars, lazy |",
+    },
+    "Media": {
+        "video clips, over PyAV": "| `video-train` |",
+        "sparse frames, over TorchCodec": "| `video-sparse` |",
+        "FLAC to log-mel, over torch.stft": "| `speech` |",
+    },
+}
 
 
-def ratios_to_fastest_peer(contestants):
-    rates = {name: [run["rate"] for run in runs] for name, runs in contestants.items()}
-    fastest = max((runs for name, runs in rates.items() if "feedline" not in name), key=statistics.median)
-    return {name: statistics.median(a / b for a, b in zip(runs, fastest, strict=True)) for name, runs in rates.items()}
+def ratio_in_row(text):
+    (row,) = (line for line in (DOCS / "performance.md").read_text().splitlines() if text in line)
+    return min(map(float, re.findall(r"([\d.]+)x\b", row)))
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("results", type=Path)
-parser.add_argument("picture", type=Path)
-options = parser.parse_args()
-results = {name: runs for name, runs in json.loads(options.results.read_text()).items() if name in SHOWN}
-figure = Figure(figsize=(8, 0.25 * sum(map(len, results.values())) + 0.4 * len(results)), layout="constrained")
-panels = figure.subplots(len(results), squeeze=False, sharex=True, height_ratios=list(map(len, results.values())))
-for panel, (workload, contestants) in zip(panels.flat, results.items(), strict=True):
-    ratios = ratios_to_fastest_peer(contestants)
-    labels = [name.replace(":", ", ").replace("_", " ") for name in ratios]
-    colours = ["#1f6fb2" if "feedline" in name else "#a8a8a8" for name in ratios]
-    panel.bar_label(panel.barh(labels, ratios.values(), color=colours), fmt="{:.2f}x", padding=3)
-    panel.set(xticks=[], xmargin=0.1)
-    panel.set_title(workload, loc="left", fontsize=10, fontweight="bold")
+figure = Figure(figsize=(8, 4.6), layout="constrained")
+panels = figure.subplots(len(GROUPS), sharex=True, height_ratios=list(map(len, GROUPS.values())))
+for panel, (group, bars) in zip(panels, GROUPS.items(), strict=True):
+    ratios = list(map(ratio_in_row, bars.values()))
+    colours = ["#1f6fb2" if ratio > 1 else "#a8a8a8" for ratio in ratios]
+    panel.bar_label(panel.barh(list(bars), ratios, color=colours), fmt="{:.1f}x", padding=3)
+    panel.axvline(1, color="black", linewidth=0.6)
+    panel.set(xticks=[], xmargin=0.08)
+    panel.set_ylabel(group, fontweight="bold")
     panel.invert_yaxis()
     panel.spines[["top", "right", "bottom"]].set_visible(False)
-figure.suptitle("Samples per second, as a multiple of the fastest peer's", fontsize=11)
-figure.savefig(options.picture, dpi=90)
+figure.align_ylabels()
+figure.suptitle("feedline's speed as a multiple of the fastest peer's, on 2 cores", fontsize=11)
+figure.savefig(DOCS / "speed.png", dpi=90)

@@ -95,7 +95,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=4, help="of one timed run")
     parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--json", type=Path, help="a file for the results, from which chart.py draws")
+    parser.add_argument("--json", type=Path, help="a file for the results of each round")
     options = parser.parse_args()
     workloads = list(ENTRIES) if options.workloads == ["all"] else options.workloads
     if unknown := set(workloads) - set(ENTRIES):

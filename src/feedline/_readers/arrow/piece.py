@@ -12,7 +12,7 @@ from feedline._columns.columns import Choice, Column, Fields
 from feedline._columns.joining import join
 from feedline._columns.keys import Indices
 from feedline._columns.texts import Texts
-from feedline._forking import cached_property
+from feedline._forking import Lock, cached_property
 from feedline._readers.arrow.layout import Layout, RowError
 from feedline._readers.arrow.leaves import Leaf, flat_column, flatten, rebuild
 from feedline._readers.arrow.shapes import Shape
@@ -23,6 +23,7 @@ class Piece:
         stored = dict(zip(batch.schema.names, batch.columns, strict=True))
         self._arrays = {name: stored[name] if name in stored else pa.nulls(len(batch)) for name in layout.shapes}
         self._layout, self._length = layout, len(batch)
+        self._flattening = Lock()  # threads that waited for it to be decoded all come at once
 
     def __len__(self) -> int:
         return self._length
@@ -53,7 +54,8 @@ class Piece:
     def take(self, rows: Choice, error: RowError) -> Fields:
         """Flat columns stay where they are until they go into a batch."""
         count = len(range(len(self))[rows] if isinstance(rows, slice) else rows)
-        (flat, unfit), columns, nested = self._flat, dict[str, Any](), {}
+        with self._flattening:
+            (flat, unfit), columns, nested = self._flat, dict[str, Any](), {}
         budget.spend(count * self._row_bytes)
         unfit = np.zeros(count, np.int32) if unfit is None else unfit[rows].copy()
         for number, (name, shape) in enumerate(self._layout.shapes.items(), 1):
