@@ -43,7 +43,8 @@ panels = figure.subplots(len(GROUPS), sharex=True, height_ratios=list(map(len, G
 for panel, (group, bars) in zip(panels, GROUPS.items(), strict=True):
     ratios = list(map(ratio_in_row, bars.values()))
     colours = ["#1f6fb2" if ratio > 1 else "#a8a8a8" for ratio in ratios]
-    panel.bar_label(panel.barh(list(bars), ratios, color=colours), fmt="{:.1f}x", padding=3)
+    drawn = panel.barh(list(bars), ratios, color=colours)
+    panel.bar_label(drawn, fmt="{:.1f}x", padding=3, bbox={"color": "white", "pad": 0})
     panel.axvline(1, color="black", linewidth=0.6)
     panel.set(xticks=[], xmargin=0.08)
     panel.set_ylabel(group, fontweight="bold")
