@@ -140,3 +140,11 @@ def test_the_shares_of_a_mix_are_exact():
         shares = quotas.Shares(weights)
         for count in [0, 256, 7 * 256, 2560, 2**62]:
             assert shares.of(count) == [count * ratio // sum(shares.ratios, Fraction()) for ratio in shares.ratios]
+
+
+def test_rows_that_are_read_again_in_smaller_tasks_are_still_read_in_order(tmp_path, monkeypatch):
+    pq.write_table(pa.table({"x": range(100)}), tmp_path / "a", row_group_size=4)
+    monkeypatch.delattr("feedline._readers.arrow.decoded.DecodedRows._store_groups")
+    rows = fl.read_parquet(tmp_path / "a")
+    assert rows.batch(100)[0]["x"].tolist() == list(range(100))
+    assert rows[0]["x"] == 0
