@@ -7,9 +7,22 @@ import time
 from pathlib import Path
 
 import pytest
-from support import children, counting, descriptors, eventually, numbers, our_threads, run, run_script, start_script
+from support import (
+    children,
+    counting,
+    descriptors,
+    encoded,
+    eventually,
+    numbers,
+    our_threads,
+    photo,
+    run,
+    run_script,
+    start_script,
+)
 
 import feedline as fl
+from feedline.image._job import Job
 
 PATIENCE = 60  # seconds; only a fault waits that long
 
@@ -193,3 +206,18 @@ def test_the_interpreter_exits_with_work_in_flight_and_after_a_fork(executor, tm
 def test_leaving_lanes_frees_everything_at_once(lane_chain, executor):
     dataset = lane_chain.build().keep("id").repeat().batch(3)
     check_leaving(dataset.prefetch(workers=2, executor=executor), WAYS_TO_LEAVE[lane_chain.batch_size % 3])
+
+
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize("workers", [0, 2])
+def test_skipped_samples_leave_no_batch_to_the_garbage_collector(replace, workers):
+    good = encoded(photo(32, 32))
+    images = fl.from_sequence([good, b"bad", b"worse", good] * 4).map(fl.image.decode(), fl.image.resize((8, 8)))
+    batches = images.skip_errors(replace=replace).batch(8)
+    gc.collect()
+    gc.disable()
+    try:
+        assert len(list(batches.prefetch(workers=workers) if workers else batches)) == 1 + replace
+        assert not [one for one in gc.get_objects() if type(one) is Job]
+    finally:
+        gc.enable()

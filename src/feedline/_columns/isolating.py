@@ -19,11 +19,20 @@ def all_or_each(count: int, attempt: Callable[[slice], T]) -> Iterator[tuple[sli
         return
     repeated = False
     for row in range(count):
-        yield (rows := slice(row, row + 1)), (outcome := _outcome(attempt, rows))
-        if isinstance(outcome, Exception) and (repeated := True) and is_machine_fault(outcome):
+        outcome = _outcome(attempt, rows := slice(row, row + 1))
+        if isinstance(outcome, Exception) and (repeated := True) and outcome is not whole:
+            forget_frames(whole)
+        is_last = isinstance(outcome, Exception) and is_machine_fault(outcome)
+        yield rows, outcome
+        if is_last:
             return
     if not repeated:
         yield NO_ROW, whole
+
+
+def forget_frames(error: BaseException) -> None:
+    """Of an error that is passed over. They hold it in turn, so its batch would wait for the garbage collector."""
+    error.__traceback__ = error.__cause__ = error.__context__ = None
 
 
 def _outcome(attempt: Callable[[slice], T], rows: slice) -> T | Exception:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Hashable
 
+from feedline._columns.isolating import forget_frames
 from feedline._secrets import without_secrets
 from feedline.errors import DataError
 
@@ -26,3 +27,4 @@ class Tally:
             raise DataError(f"{problem}. The last was {text}", path=path, record=record) from error
         self._seen.add(sample)
         _log.warning("%s a bad sample (%d of at most %d): %s", action, len(self._seen), self._limit, text)
+        forget_frames(error)

@@ -104,7 +104,8 @@ class Job:
         self._context.share(self) if shared and len(self._keys) > 1 else self.work()
         if self._errors:
             # Rows are claimed in order and always finished, so the first bad one is the same in every run.
-            raise self._errors.pop(min(self._errors))
+            self._errors = dict([min(self._errors.items())])  # the frames of any that stayed would hold this job
+            raise self._errors.popitem()[1]
 
     def _results(self, out: NDArray[Any] | None) -> Any:
         return [self._take(row) for row in range(len(self._keys))] if out is None else out
