@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
@@ -19,6 +19,7 @@ from feedline.errors import DataError
 STRETCH_BYTES = 1 << 25
 _RECENT_BYTES, _LEAST_RECENT, _MOST_RECENT = 1 << 25, 2, 16
 _MOST_DETOURS = 3
+_READS_IN_FLIGHT = 32
 
 Decode = Callable[[int], Generator[Piece, None, None]]
 
@@ -37,7 +38,9 @@ class DecodedRows:
         self._locks: dict[int, threading.Lock] = {}
         self._bookkeeping = threading.Lock()
         self._damage: dict[int, tuple[int, DataError]] = {}  # by group, with the first row that is lost
-        self._latest = 0, 0  # the start of the last read, where one that was too large begins again, and its end
+        self._latest = 0  # the row after the last that was read
+        # Where recent reads began and ended: a task that was too large is done again, in turns with later ones.
+        self._borders = deque[int](maxlen=2 * _READS_IN_FLIGHT)
         self._recent: OrderedDict[tuple[int, int], _Stretch] = OrderedDict()  # by group and first row
         self._under_way: OrderedDict[int, tuple[int, Iterator[_Stretch]]] = OrderedDict()  # with the next row
         self._detours = Counter[int]()  # how often a group was decoded from its start for a later stretch
@@ -46,13 +49,15 @@ class DecodedRows:
         self._places = np.zeros((2, 0), np.int64)  # of the stored pieces, by their first rows: that, and the store's
 
     def read(self, rows: Indices, error: RowError) -> Column:
-        latest, self._latest = self._latest, (int(rows[0]), int(rows[-1]) + 1)
+        latest, self._latest = self._latest, int(rows[-1]) + 1
+        goes_on = len(rows) <= 2 and int(rows[0]) in self._borders
+        self._borders.extend((int(rows[0]), int(rows[-1]) + 1))
         if (np.diff(rows) > 0).all():
             runs = list(runs_of(self._firsts, rows))
             groups = [group for group, _ in runs]
-            before = np.searchsorted(self._firsts, latest, "right") - 1
+            before = int(np.searchsorted(self._firsts, latest, "right")) - 1
             is_in_order = groups[-1] - groups[0] < len(groups) + self._empty_within(groups[0], groups[-1])
-            is_in_order = is_in_order and (len(rows) > 2 or abs(groups[0] - before).min() <= 1)
+            is_in_order = is_in_order and (len(rows) > 2 or goes_on or abs(groups[0] - before) <= 1)
             if is_in_order and self._detours[groups[0]] < _MOST_DETOURS and not self._is_stored[groups].all():
                 try:
                     return take_in_order((run for group, at in runs for run in self._runs(group, rows[at])), error)
