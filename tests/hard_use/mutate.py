@@ -260,9 +260,10 @@ def outcome_of(read, path):
 
 
 def limit_memory():
+    """Anew for each format, since pyarrow keeps the addresses that a damaged buffer has claimed."""
     if "libasan" not in os.environ.get("LD_PRELOAD", ""):  # which reserves terabytes, and has a limit of its own
         used = int(re.search(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-        resource.setrlimit(resource.RLIMIT_DATA, (used + EXTRA_BYTES,) * 2)
+        resource.setrlimit(resource.RLIMIT_DATA, (used + EXTRA_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1]))
 
 
 def main(folder, copies, *names):
@@ -275,8 +276,8 @@ def main(folder, copies, *names):
     faults = 0
     for name, (data, read) in cases.items():
         assert outcome_of(read, saved(folder / "copy", data)) == "read", name
-    limit_memory()
     for name in names or cases:
+        limit_memory()
         (data, read), refused = cases[name], 0
         for number in range(int(copies)):
             outcome = outcome_of(read, saved(folder / "copy", mutated(data, random.Random(f"{name} {number}"))))

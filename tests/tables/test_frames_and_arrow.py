@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import os
 import pickle
 
 import datasets
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from support import run
+from support import run, run_script
 from writers import arrow, saved
 
 import feedline as fl
@@ -179,3 +180,19 @@ def test_gaps_in_one_file_settle_the_type_in_all_and_unknown_columns_are_named(t
 def test_a_cache_file_tells_two_tables_apart(tmp_path):
     list(fl.from_table(pa.table({"x": ["a", "b"]})).cache(tmp_path / "cache"))
     assert fl.from_table(pa.table({"x": ["a", "c"]})).cache(tmp_path / "cache").column("x") == ["a", "c"]
+
+
+@pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="the sanitizer needs all addresses")
+def test_a_buffer_that_claims_more_than_its_file_can_hold_is_damage_where_memory_is_short(tmp_path):
+    before, size, after = arrow({"x": np.arange(1000)}, compression="lz4").rpartition((8000).to_bytes(8, "little"))
+    assert size
+    source = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30,) * 2)
+        try:
+            list(fl.read_arrow(sys.argv[1]))
+        except fl.DataError as error:
+            print(error)
+    """
+    path = saved(tmp_path / "a.arrow", before + (2**32 - 2**16).to_bytes(8, "little") + after)
+    assert "a buffer claims 4,294,901,760 bytes" in run_script(tmp_path, source, path)

@@ -55,7 +55,7 @@ class _Mapped:
                 raise pa.ArrowInvalid("two of its columns have one name")
 
     def reading(self) -> Any:
-        return reading(self.path, f"{self.path} as Arrow")
+        return reading(self.path, f"{self.path} as Arrow", len(self._memory))
 
     def _reader(self) -> Any:
         return (pa.ipc.open_stream if self.is_stream else pa.ipc.open_file)(
