@@ -22,6 +22,7 @@ from support import (
 )
 
 import feedline as fl
+from feedline._runtime.run import EpochRun
 from feedline.image._job import Job
 
 PATIENCE = 60  # seconds; only a fault waits that long
@@ -69,15 +70,20 @@ WAYS_TO_LEAVE = [leave_by_break, leave_by_exception, leave_by_close, leave_by_co
 
 def resources():
     shared = {line for line in Path("/proc/self/maps").read_text().splitlines() if re.search("/dev/shm|memfd:", line)}
-    return our_threads(), children(), descriptors(), shared
+    runs = sum(type(one) is EpochRun for one in gc.get_objects())  # each holds its batches
+    return our_threads(), children(), descriptors(), shared, runs
 
 
 def check_leaving(dataset, leave):
-    before = resources()
-    kept = leave(dataset)
-    assert resources()[:2] == before[:2]
-    assert resources()[2] <= before[2] + str(dataset).count("cache('")  # a cache keeps its file mapped
-    assert resources()[3] <= before[3]
+    gc.disable()  # it would hide a cycle
+    try:
+        before, kept, after = resources(), leave(dataset), resources()
+    finally:
+        gc.enable()
+    assert after[:2] == before[:2]
+    assert after[2] <= before[2] + str(dataset).count("cache('")  # a cache keeps its file mapped
+    assert after[3] <= before[3]
+    assert after[4] <= before[4]
     del kept
 
 

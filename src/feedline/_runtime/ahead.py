@@ -8,6 +8,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from feedline._columns.context import Stopped
+from feedline._columns.isolating import forget_frames
 from feedline._runtime.executor import let_end
 from feedline._storage.waiting import waiting
 
@@ -18,7 +19,7 @@ class Ahead(Iterator[T]):
     """Only `SimpleQueue` is safe to touch from a finalizer, so one of them carries permits to go on."""
 
     def __init__(self, source: Generator[T, None, None], capacity: int, check: Callable[[], None]) -> None:
-        self._ready: SimpleQueue[T | BaseException] = SimpleQueue()
+        self._ready: SimpleQueue[T | BaseException | None] = SimpleQueue()
         self._permits: SimpleQueue[object] = SimpleQueue()
         owner = weakref.ref(self, self._permits.put)  # Ctrl-C can cut a finalizer short, but not this call
         arguments = source, capacity, check, self._ready, self._permits, owner
@@ -28,7 +29,9 @@ class Ahead(Iterator[T]):
     def __next__(self) -> T:
         if self._thread.ident is None:
             self._thread.start()
-        if isinstance(item := self._ready.get(), BaseException):
+        if (item := self._ready.get()) is None:
+            raise StopIteration
+        if isinstance(item, BaseException):
             raise item
         self._permits.put(True)
         return item
@@ -54,6 +57,11 @@ def _produce(
             ready.put(next(source))
         while permits.get() is True:
             ready.put(next(source))
+    except StopIteration:
+        ready.put(None)
+    except Stopped as error:
+        forget_frames(error)
+        ready.put(error)
     except BaseException as error:
         ready.put(error)
     finally:

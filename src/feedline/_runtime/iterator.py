@@ -11,6 +11,7 @@ from typing import Any
 from feedline._columns.chunk import Chunk
 from feedline._columns.columns import Fields, Objects
 from feedline._columns.context import Stopped, TaskContext
+from feedline._columns.isolating import forget_frames
 from feedline._compile.order import position_after
 from feedline._compile.program import Plan, Program
 from feedline._devices.target import Target
@@ -90,7 +91,8 @@ class EpochIterator(Iterator[Any]):
             if chunk is None or self._left == 0:
                 self._ended = True
                 self._release(finished=True)
-        except Stopped:
+        except Stopped as error:
+            forget_frames(error)
             self.close()
         except BaseException as error:
             self.close()

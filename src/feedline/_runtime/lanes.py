@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from queue import SimpleQueue
 from typing import Any
 
+from feedline._columns.context import Stopped
+from feedline._columns.isolating import forget_frames
 from feedline._runtime.executor import let_end
 from feedline._storage.waiting import waiting
 
@@ -38,6 +40,9 @@ class _Pool:
         try:
             self._check()
             return next(self._lanes[slot], None)
+        except Stopped as error:
+            forget_frames(error)
+            return error
         except BaseException as error:
             return error
 

@@ -89,10 +89,10 @@ class Worker:
         try:
             with self._sending:
                 ticket = self._tickets.get()
-                if ticket is None or self._closed:
+                if ticket is None:
                     return False
-                if not ticket.future.set_running_or_notify_cancel():
-                    return True
+                if self._closed or not ticket.future.set_running_or_notify_cancel():
+                    return True  # one that stayed in the queue would keep its payloads' descriptors
                 message.write(file, ticket.task)
                 self._send(slot, ticket)
             self._await_answer(slot)
