@@ -1,6 +1,7 @@
 """The examples of video and sound."""
 
 import io
+import os
 import re
 import shutil
 import subprocess
@@ -35,7 +36,8 @@ def test_whisper_writes_what_it_writes_in_transformers_pipeline(tmp_path):
     if not (model := downloaded("openai/whisper-tiny", "*.json", "*.safetensors", "*.txt")):
         pytest.skip("openai/whisper-tiny cannot be downloaded")
     for name, text in SPOKEN.items():
-        wave = subprocess.check_output(["espeak-ng", "-v", "en-us", "-s", "140", "--stdout", text])
+        command = ["espeak-ng", "-v", "en-us", "-s", "140", "--stdout", text]
+        wave = subprocess.check_output(command, env=os.environ | {"LD_PRELOAD": ""})  # it hangs under the sanitizer
         soundfile.write(tmp_path / name, *soundfile.read(io.BytesIO(wave)))
     ours = [line.split("\t")[2] for line in output_of("transcribe", tmp_path, "--model", model).splitlines()]
     pipeline = transformers.pipeline("automatic-speech-recognition", model)

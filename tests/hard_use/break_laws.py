@@ -108,8 +108,8 @@ FAULTS = [
         3,
         "the state counts what was fetched",
         "_runtime/state.py",
-        "self.cursors[count - 1 - self.before] if",
-        "self.cursors[-1] if",
+        "(self.cursors if count > self.before else self.earlier)[count - 1 - self.before]",
+        "self.cursors[-1]",
     ),
     Fault(
         3,
