@@ -53,7 +53,7 @@ test-sanitized: $(VENV)/.test
 		-Ccmake.build-type=RelWithDebInfo -Cinstall.strip=false --editable .
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" PYTHONMALLOC=malloc \
 		ASAN_OPTIONS=detect_leaks=0:malloc_context_size=2:allocator_may_return_null=1:alloc_dealloc_mismatch=0 \
-		$(SANITIZED_VENV)/bin/python -m pytest -q --capture sys --timeout 1200 \
+		$(SANITIZED_VENV)/bin/python -m pytest -q --capture sys --timeout 1200 --ignore tests/vision \
 		-k 'not forks_in_the_midst and not cluster_of_two_nodes' $(ARGS)
 
 test-installs:
