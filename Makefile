@@ -62,8 +62,9 @@ test-installs:
 test-arm: $(VENV)/.test
 	$(BIN)/python tests/release/check_arm.py
 
+# Left to itself, glibc keeps a share of the freed batches that wanders by tens of MB, and would pass for a leak.
 soak: $(VENV)/.test
-	$(BIN)/python tests/hard_use/soak.py $(ARGS)
+	MALLOC_MMAP_THRESHOLD_=131072 $(BIN)/python tests/hard_use/soak.py $(ARGS)
 
 # The wheel is built from the sdist, and auditwheel copies libjpeg-turbo, libdeflate and libwebp into it.
 wheel:
