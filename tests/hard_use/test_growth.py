@@ -146,6 +146,8 @@ def test_rows_that_are_read_again_in_smaller_tasks_are_still_read_in_order(tmp_p
     pq.write_table(pa.table({"x": range(100)}), tmp_path / "a", row_group_size=4)
     monkeypatch.delattr("feedline._readers.arrow.decoded.DecodedRows._store_groups")
     rows = fl.read_parquet(tmp_path / "a")
+    assert rows.batch(100)[0]["x"].tolist() == list(range(100))
+    assert rows[0]["x"] == 0
     assert [batch["x"][0] for batch in map(rows.batch(25).__getitem__, range(4))] == [0, 25, 50, 75]
     in_turns = [0, 50, 1, 51, 25, 2]
     assert [rows[number]["x"] for number in in_turns] == in_turns
